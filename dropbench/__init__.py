@@ -1,0 +1,1 @@
+"""A benchmarking harness for the cost of reference counting."""

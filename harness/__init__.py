@@ -1,0 +1,1 @@
+"""What drives a measurement: the command line, suite files, planning and workers."""

@@ -1,0 +1,1 @@
+"""What is timed: the heap layout, allocators, strategies and the compiler."""

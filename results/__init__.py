@@ -1,0 +1,1 @@
+"""What was measured: run folders, statistics and history."""

@@ -1,0 +1,1 @@
+"""What is freed or run: object graphs and programs, as plain data."""
