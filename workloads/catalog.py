@@ -1,0 +1,36 @@
+"""The workloads that have names, and their keys."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from dropbench.workloads.spec import Key, one_of, share, whole
+
+# Every graph takes these, whether generated or read from a file.
+GRAPH_KEYS = {
+    "placement": Key("sequential", one_of("sequential", "aged", "shuffled"), "sequential, aged or shuffled"),
+    "seed": Key(0, whole(0, 2**63 - 1), "seed of the shape and the placement"),
+}
+GENERATOR_KEYS = {
+    "n": Key(1 << 16, whole(1, 1 << 30), "objects, about"),
+    **GRAPH_KEYS,
+    "cascade": Key(None, whole(1, 1 << 30), "objects freed per root (for mix, at most); all by default"),
+    "surviving": Key(0.0, share, "share of objects that are also held from outside"),
+    "persistent": Key(0.0, share, "share of objects with count 0"),
+    "atomic": Key(0.0, share, "share of objects shared between threads"),
+}
+
+
+class Generator(NamedTuple):
+    summary: str
+    own_keys: Mapping[str, Key] = {}
+
+
+GENERATORS = {
+    "wide": Generator("an array of small objects"),
+    "list": Generator("a linked list"),
+    "tree": Generator("a complete tree", {"arity": Key(2, whole(1, 1 << 30), "children per node")}),
+    "dag": Generator(
+        "a tree with shared nodes", {"sharing": Key(1, whole(1, 64), "extra references per node")}
+    ),
+    "mix": Generator("every kind of object, in the cascade sizes of the Lean elaborator"),
+}
