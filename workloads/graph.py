@@ -91,9 +91,7 @@ class Graph:
         lengths = {len(self.sizes), len(self.counts), len(widths), n if self.ids is None else len(self.ids)}
         if lengths != {n} or self.offsets[0] != 0 or self.offsets[-1] != len(self.fields) or widths.min() < 0:
             raise InputError("the graph's arrays disagree in length")
-        if not len(self.roots):
-            raise InputError("the graph has no root, so nothing would be dropped")
-        if self.roots.min() < 0 or self.roots.max() >= n:
+        if ((self.roots < 0) | (self.roots >= n)).any():
             raise InputError("a root is no object of the graph")
 
         def refuse(objects: NDArray[np.integer], fault: str) -> None:
