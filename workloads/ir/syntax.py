@@ -380,14 +380,14 @@ class StaticClosure:
 
 @dataclass(frozen=True)
 class StaticArray:
-    """`array ATOM...`, with no spare capacity."""
+    """`array[SIZE] ATOM...`, with no spare capacity."""
 
     elements: tuple[Atom, ...] = ()
 
 
 @dataclass(frozen=True)
 class StaticBytes:
-    """`bytes #HEX`, a byte array."""
+    """`bytes[HEX]`, a byte array."""
 
     data: bytes = b""
 
@@ -447,7 +447,6 @@ class Static(Located):
     name: str
     type: Type
     term: Term
-    imported: bool = False
 
 
 Decl = Def | Extern | Static
