@@ -1,0 +1,1 @@
+"""Graphs from users' own heaps."""
