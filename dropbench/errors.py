@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The two errors that users are meant to see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Something the user can mend. Its message is one line that names the value and the remedy."""
+
+
+class CellError(Exception):
+    """A cell gets no time. `status` is a word or two for the results, and `detail` says more."""
+
+    def __init__(self, status: str, detail: str) -> None:
+        super().__init__(f"{status}: {detail}")
+        self.status, self.detail = status, detail
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -1,0 +1,98 @@
+"""Heap images: a graph with its placement and its expected outcome, ready for any allocator.
+
+An image is worked out once, and workers map it from disk. It speaks of blocks: first the graph's
+objects, under their own numbers, then the limbs of its bignums, then any bystanders.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dropbench.kernels.layout import BIG_REQUEST, BIGNUM_BYTES
+from dropbench.workloads import kinds
+from dropbench.workloads.graph import Graph, join
+from dropbench.workloads.placement import place
+
+OBJECTS_PER_BYSTANDER = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    tags: NDArray[np.uint8]
+    sizes: NDArray[np.int64]
+    counts: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    fields: NDArray[np.int32]
+    roots: NDArray[np.int32]
+    limbs: NDArray[np.int32]  # For a bignum, the block of its limbs.
+
+    requests: NDArray[np.int64]  # Each block's size, plus BIG_REQUEST if it has no prefix.
+    sequence: NDArray[np.int32]  # The blocks in order of allocation.
+    by_request: NDArray[np.int32]  # The blocks, with equal requests together.
+    bounds: NDArray[np.int64]  # Where each request starts in that list, and its end.
+    ranks: NDArray[np.int32]  # Sort the addresses within each request; this is where each block's stands.
+
+    freed: NDArray[np.bool_]  # By the oracle, for each block.
+    final_counts: NDArray[np.int32]  # By the oracle, for each object that survives.
+
+    @classmethod
+    def of(cls, copies: Sequence[Graph], placement: str, seed: int, *, bystanders: bool = False) -> Self:
+        """The image of these graphs side by side, each placed within its own stretch of memory.
+
+        Bystanders are blocks that stay allocated, spread evenly among the objects.
+        """
+        from dropbench.workloads.oracle import outcome  # Workers map images without importing SciPy.
+
+        graph = join(copies)
+        expected = outcome(graph)
+        n = len(graph)
+        big = (graph.tags >= kinds.CLOSURE) & (graph.tags <= kinds.STRING)
+        bignums = np.flatnonzero(graph.tags == kinds.BIGNUM)
+        neighbours = np.arange(0, n if bystanders else 0, OBJECTS_PER_BYSTANDER)
+        own = graph.sizes + big * BIG_REQUEST
+        own[bignums] = BIGNUM_BYTES
+        requests = np.concatenate([own, graph.sizes[bignums] - BIGNUM_BYTES + BIG_REQUEST, own[neighbours]])
+        limbs = np.zeros(n, np.int32)
+        limbs[bignums] = n + np.arange(len(bignums))
+
+        beside = np.concatenate([np.arange(n), bignums, neighbours])
+        sequence = np.argsort(beside, kind="stable")
+        by_request = sequence[np.argsort(requests[sequence], kind="stable")]
+        sorted_requests = requests[by_request]
+        copy = np.searchsorted(np.cumsum([len(each) for each in copies]), beside[by_request], side="right")
+        new_request = np.diff(sorted_requests, prepend=0) != 0
+        pools = np.cumsum(new_request | (np.diff(copy, prepend=0) != 0)) - 1
+        ranks = np.empty(len(requests), np.int32)
+        ranks[by_request] = place(pools, sorted_requests, placement, np.random.default_rng([seed, 1 << 40]))
+        return cls(
+            **graph.arrays(),
+            limbs=limbs,
+            requests=requests,
+            sequence=sequence.astype(np.int32),
+            by_request=by_request.astype(np.int32),
+            bounds=np.append(np.flatnonzero(new_request), len(requests)),
+            ranks=ranks,
+            freed=np.concatenate(
+                [expected.freed, expected.freed[bignums], np.zeros(len(neighbours), np.bool_)]
+            ),
+            final_counts=expected.counts,
+        )
+
+    @property
+    def objects(self) -> int:
+        return len(self.tags)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for field in fields(self):
+            with (folder / f"{field.name}.npy").open("wb") as file:
+                np.save(file, getattr(self, field.name))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        mapped = {field.name: np.load(folder / f"{field.name}.npy", mmap_mode="r") for field in fields(cls)}
+        return cls(**{name: np.asarray(array) for name, array in mapped.items()})

@@ -1,0 +1,75 @@
+"""Loading C strategies, and standing in for the `free` that they call."""
+
+import ctypes
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from dropbench.kernels.native.load import PROCESS, address_in
+
+_foreign_files: set[str] = set()
+
+
+class _Mapping(NamedTuple):
+    start: int
+    end: int
+    permissions: str
+    file: str
+
+
+def _mappings() -> list[_Mapping]:
+    rows = [line.split(maxsplit=5) for line in Path("/proc/self/maps").read_text().splitlines()]
+    return [
+        _Mapping(*(int(bound, 16) for bound in row[0].split("-")), row[1], row[5])  # type: ignore[call-arg, arg-type]
+        for row in rows
+        if len(row) == 6 and row[5].startswith("/")
+    ]
+
+
+@cache
+def open_library(path: str) -> ctypes.CDLL:
+    before = {mapping.file for mapping in _mappings()}
+    library = ctypes.CDLL(path)
+    _foreign_files.update({mapping.file for mapping in _mappings()} - before)
+    with suppress(AttributeError):
+        # Lean releases tasks and promises through its task manager. No thread starts until a task does.
+        library.lean_init_task_manager_using(1)
+    return library
+
+
+@cache
+def _slots(_files: frozenset[str]) -> list[tuple[ctypes.c_int64, int]]:
+    """Each place where these files keep the address of a freeing function, made writable, and that address.
+
+    ctypes binds symbols at once, so the linker has filled in every such slot by now.
+    """
+    frees = [
+        address_in(PROCESS, name) for name in ("free", "free_sized", "mi_free") if hasattr(PROCESS, name)
+    ]
+    slots = []
+    for start, end, permissions, file in _mappings():
+        if file in _files and permissions in ("r--p", "rw-p"):
+            words = np.ctypeslib.as_array((ctypes.c_int64 * ((end - start) // 8)).from_address(start))
+            for index in np.flatnonzero(np.isin(words, frees, kind="sort")).tolist():
+                page = ctypes.c_void_p(start + index * 8 & -mmap.PAGESIZE)
+                PROCESS.mprotect(page, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_WRITE)
+                slots.append((ctypes.c_int64.from_address(start + index * 8), int(words[index])))
+    return slots
+
+
+@contextmanager
+def interposed_free(stand_in: int) -> Iterator[None]:
+    """Send the frees of every opened library, and of those that it brought in, to another function."""
+    slots = _slots(frozenset(_foreign_files))
+    for slot, _ in slots:
+        slot.value = stand_in
+    try:
+        yield
+    finally:
+        for slot, original in slots:
+            slot.value = original

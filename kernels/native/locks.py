@@ -1,0 +1,56 @@
+"""Locks between runs, whose waiters can tell a busy holder from a stuck one."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dropbench.errors import InputError
+
+HEARTBEAT_S = 2.0
+PATIENCE_S = 20.0
+
+
+@contextmanager
+def held(path: Path, purpose: str) -> Iterator[None]:
+    """Hold the lock. Wait as long as its holder shows signs of life, and PATIENCE_S once it does not."""
+    lock, note = FileLock(path), path.with_suffix(".holder")
+    _acquire(lock, note, purpose)
+    stop = threading.Event()
+
+    def beat() -> None:
+        while not stop.wait(HEARTBEAT_S):
+            with suppress(OSError):
+                note.touch()
+
+    try:
+        note.write_text(f"process {os.getpid()}")
+        threading.Thread(target=beat, daemon=True).start()
+        yield
+    finally:
+        stop.set()
+        lock.release()
+
+
+def _acquire(lock: FileLock, note: Path, purpose: str) -> None:
+    holder, last_beat, changed_at, told = "another process", 0, time.monotonic(), False
+    while True:
+        with suppress(Timeout):
+            lock.acquire(timeout=0.5)
+            return
+        with suppress(OSError):
+            if note.stat().st_mtime_ns != last_beat:
+                holder, last_beat, changed_at = note.read_text(), note.stat().st_mtime_ns, time.monotonic()
+        if time.monotonic() - changed_at > PATIENCE_S:
+            raise InputError(
+                f"{holder} holds {lock.lock_file} for {purpose}, and has shown no sign of life "
+                f"for {PATIENCE_S:g} s; resume or end it"
+            )
+        if not told:
+            print(f"Waiting for {holder} to finish {purpose}.", file=sys.stderr)
+            told = True

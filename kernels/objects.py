@@ -1,0 +1,247 @@
+"""The public kernel helpers: all that a strategy needs, apart from its order of work.
+
+A strategy calls `is_last_reference` on its root, `decrement` once for each child of each dead
+object, and `release` on each dead object once it has read that object's fields.
+"""
+
+from collections.abc import Iterator
+
+from dropbench.kernels import layout
+from dropbench.kernels.iteration import words
+from dropbench.kernels.layout import LINK_MASK, NULL, WORD, Event, State
+from dropbench.kernels.machine import (
+    Address,
+    atomic_add_i32,
+    call,
+    extern,
+    inline,
+    likely,
+    load,
+    load_i32,
+    load_u8,
+    load_u16,
+    macro,
+    native,
+    prefetch_line,
+    stack_words,
+    store,
+    store_i32,
+    store_u16,
+    unlikely,
+)
+from dropbench.kernels.state import state
+from dropbench.workloads import kinds
+
+__all__ = [
+    "NULL",
+    "WORD",
+    "Address",
+    "Event",
+    "children",
+    "decrement",
+    "fields",
+    "inline",
+    "is_last_reference",
+    "is_leaf",
+    "is_scalar",
+    "load",
+    "native",
+    "pop",
+    "prefetch",
+    "probe",
+    "push",
+    "release",
+    "reserve",
+    "store",
+    "unreserve",
+    "words",
+]
+
+# The seams. Each build links in an allocator, a way to release the rare kinds, and probes or none.
+allocate_small = extern("dropbench_allocate_small")
+allocate_big = extern("dropbench_allocate_big")
+free_small = extern("dropbench_free_small", returns=False)
+free_big = extern("dropbench_free_big", returns=False)
+_release_rare = extern("dropbench_release_rare", returns=False, cold=True)
+_probe = extern("dropbench_probe", returns=False)
+
+_borrow, _give_back = extern("malloc"), extern("free", returns=False)
+_SAFE_STACK_WORDS = 1024
+
+
+@inline
+def probe(event: Event, value: int) -> None:
+    """Count an event. The timed build compiles this to nothing."""
+    _probe(event.value, value)
+
+
+@inline
+def is_scalar(value: int) -> bool:
+    return value & 1 != 0
+
+
+@inline
+def tag(target: Address) -> int:
+    return load_u8(target + layout.TAG_AT)
+
+
+@inline
+def is_constructor(target: Address) -> bool:
+    return likely(tag(target) <= kinds.LAST_CONSTRUCTOR)
+
+
+@inline
+def header(tag: int, width: int, size: int, count: int) -> int:
+    return tag << 56 | width << 48 | size << 32 | count & 0xFFFFFFFF
+
+
+@inline
+def _atomic_decrement(target: Address) -> bool:
+    probe(Event.ATOMIC_DECREMENTS, target)
+    return atomic_add_i32(target, 1) == -1
+
+
+@inline
+def is_last_reference(root: Address) -> bool:
+    """Give up a reference to an object whose count is 1 or negative. Did it die?"""
+    probe(Event.CALLS, root)
+    probe(Event.DECREMENTS, root)
+    return load_i32(root) == 1 or _atomic_decrement(root)
+
+
+@inline
+def decrement(child: int) -> bool:
+    """Give up the reference in a field, if it holds one. Did the object die?"""
+    if is_scalar(child):
+        return False
+    probe(Event.DECREMENTS, child)
+    count = load_i32(child)
+    if count == 1:
+        return True
+    if likely(count > 1):
+        store_i32(child, count - 1)
+        return False
+    return count != 0 and _atomic_decrement(child)
+
+
+@inline
+def give_up(value: int, drop: Address, parameter: int) -> None:
+    """What compiled Lean does to a variable: lower a count above 1 in line, else call the strategy."""
+    if is_scalar(value):
+        return
+    count = load_i32(value)
+    if count > 1:
+        probe(Event.DECREMENTS, value)
+        store_i32(value, count - 1)
+    elif count != 0:
+        call(drop, value, parameter)
+
+
+@inline
+def constructor_fields(dead: Address) -> tuple[Address, Address]:
+    start = dead + layout.FIELDS_AT
+    return start, start + load_u8(dead + layout.WIDTH_AT) * WORD
+
+
+@inline
+def _recast(dead: Address, width: int) -> None:
+    """Make a dead object a constructor, so that loops need know neither of nulls nor of a thunk's order."""
+    store_u16(dead + layout.WIDTH_AT, width)
+
+
+@inline
+def fields(dead: Address) -> tuple[Address, Address]:
+    """Where a dead object's fields start and end. Those of a task or promise are left to `release`."""
+    if is_constructor(dead):
+        return constructor_fields(dead)
+    kind = tag(dead)
+    if kind == kinds.ARRAY:
+        start = dead + layout.ELEMENTS_AT
+        return start, start + load(dead + layout.LENGTH_AT) * WORD
+    if kind == kinds.CLOSURE:
+        start = dead + layout.ARGUMENTS_AT
+        return start, start + load_u16(dead + layout.CAPTURED_AT) * WORD
+    start = dead + layout.FIELDS_AT
+    if unlikely(kind == kinds.THUNK):
+        closure, value = load(dead + layout.THUNK_CLOSURE_AT), load(start)
+        store(start, closure or layout.BOXED_ZERO)
+        store(start + WORD, value or layout.BOXED_ZERO)
+        _recast(dead, 2)
+        return start, start + 2 * WORD
+    if unlikely(kind == kinds.REF):
+        store(start, load(start) or layout.BOXED_ZERO)
+        _recast(dead, 1)
+        return start, start + WORD
+    return start, start
+
+
+@macro
+def children(dead: Address) -> Iterator[int]:
+    """The values of a dead object's fields, first to last, scalars included."""
+    start, end = fields(dead)
+    return words(start, end)
+
+
+@inline
+def is_leaf(dead: Address) -> bool:
+    """Does this dead object hold scalars only?"""
+    for child in children(dead):  # noqa: SIM110 (Numba compiles no generator expressions)
+        if not is_scalar(child):
+            return False
+    return True
+
+
+@inline
+def is_big(kind: int) -> bool:
+    """Closures, arrays, scalar arrays and strings."""
+    return kinds.CLOSURE <= kind <= kinds.STRING
+
+
+@inline
+def release(dead: Address) -> None:
+    """Return a dead object's memory. A task's value or a promise's task is dropped by a nested call."""
+    if is_constructor(dead):
+        free_small(dead)
+    elif likely(is_big(tag(dead))):
+        free_big(dead)
+    else:
+        _release_rare(dead)
+
+
+@inline
+def push(top: Address, dead: Address) -> Address:
+    """Put a dead object on a list threaded through headers, and give the new top."""
+    probe(Event.PUSHES, dead)
+    store(dead, load_u16(dead + layout.WIDTH_AT) << 48 | top)
+    return dead
+
+
+@inline
+def pop(top: Address) -> tuple[Address, Address]:
+    """The latest push, and the rest of the list."""
+    return top, load(top) & LINK_MASK
+
+
+@inline
+def prefetch(target: Address) -> None:
+    """Ask for an object's header, without waiting for it."""
+    probe(Event.PREFETCHES, target)
+    prefetch_line(target)
+
+
+@inline
+def _fits_stack(slots: int) -> bool:
+    return likely(slots <= _SAFE_STACK_WORDS) or load(state(State.NESTING)) == 0
+
+
+@macro
+def reserve(slots: int) -> Address:
+    """Room for a ring. It is on the stack, unless it is large and nested calls might pile up many."""
+    return stack_words(slots) if _fits_stack(slots) else int(_borrow(slots * WORD))
+
+
+@inline
+def unreserve(ring: Address, slots: int) -> None:
+    """Call this before returning, with what `reserve` took and gave."""
+    if not _fits_stack(slots):
+        _give_back(ring)

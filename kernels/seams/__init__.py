@@ -1,0 +1,1 @@
+"""The parts of a build, other than the allocator, that are exchanged at link time."""

@@ -1,0 +1,8 @@
+"""Probes in a timed build: nothing."""
+
+from dropbench.kernels.machine import native
+
+
+@native("alwaysinline")
+def probe(_event: int, _value: int) -> None:
+    pass

@@ -1,0 +1,26 @@
+"""The global state, as native code sees it."""
+
+from dropbench.kernels.layout import WORD, State
+from dropbench.kernels.machine import Address, address_of, inline, load, store
+
+_state = address_of("dropbench_state")
+
+
+@inline
+def state(word: State, index: int = 0) -> Address:
+    """The address of one word of the state."""
+    return _state() + (word.value + index) * WORD
+
+
+@inline
+def add(address: Address, amount: int) -> None:
+    store(address, load(address) + amount)
+
+
+@inline
+def record(entry: int) -> None:
+    """Append to the log. Past its end only the cursor moves, so that the reader sees the overflow."""
+    cursor = load(state(State.LOG))
+    if cursor < load(state(State.LOG_END)):
+        store(cursor, entry)
+    store(state(State.LOG), cursor + WORD)

@@ -1,0 +1,1 @@
+"""Freeing strategies, one to a file. Each defines `drop(root, parameter)`; `catalog` lists them."""

@@ -1,0 +1,103 @@
+"""The strategies that have names, and how a spec becomes a loop that can be built or loaded."""
+
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from dropbench.errors import InputError, unknown
+from dropbench.kernels.lean import find_lean
+from dropbench.workloads.spec import Key, Spec, whole
+
+
+class Strategy(NamedTuple):
+    summary: str
+    source: str | None  # A module or file that defines `drop`. Without one, the loop is a C function.
+    keys: Mapping[str, Key] = {}  # The first, if any, is passed to `drop` as its parameter.
+    replays: bool = False  # Follows a list worked out beforehand, so it suits dead graphs only.
+    frees: bool = True
+    library: str | None = None  # Of a C function. Without one, Lean's runtime.
+
+
+def _capacity(default: int) -> dict[str, Key]:
+    return {"capacity": Key(default, whole(1, 1 << 16), "slots in the ring, of which one stays empty")}
+
+
+_HERE = "dropbench.kernels.strategies"
+STRATEGIES = {
+    "dfs": Strategy("Lean's list, threaded through dead objects", f"{_HERE}.dfs"),
+    "deque": Strategy("a breadth-first ring that overflows to the list", f"{_HERE}.deque", _capacity(32)),
+    "dfs-tail": Strategy("dfs, entering a dying last field at once", f"{_HERE}.dfs_tail"),
+    "stackless": Strategy("Koka's true depth-first order, by pointer reversal", f"{_HERE}.stackless"),
+    "recursive": Strategy("native recursion; overflows on deep heaps", f"{_HERE}.recursive"),
+    "prefetch": Strategy("a ring of pending decrements, prefetched", f"{_HERE}.prefetch", _capacity(64)),
+    "floor": Strategy("a bound: the same work, known beforehand", f"{_HERE}.floor", replays=True),
+    "lean": Strategy("the installed Lean's own lean_dec_ref_cold", None),
+    "control": Strategy("the frozen loop of nightly runs; frees nothing", f"{_HERE}.control", frees=False),
+}
+
+_PARAMETER = {"parameter": Key(0, whole(0, 2**63 - 1), "the second argument of drop")}
+_SYMBOL = {"symbol": Key("drop", str, "the function's name")}
+
+
+class Loop(NamedTuple):
+    """A strategy with its parameter filled in."""
+
+    source: str | None
+    library: str | None
+    symbol: str
+    parameter: int
+    replays: bool
+    frees: bool
+    is_lean: bool
+
+
+def find(spec: Spec) -> Strategy:
+    """The strategy that a spec names: one of ours, or a user's Python file or shared library."""
+    if spec.name.lower() in STRATEGIES:
+        return STRATEGIES[spec.name.lower()]
+    path = Path(spec.name).expanduser()
+    if path.suffix != ".py" and not {".so", ".dylib"} & set(path.suffixes):
+        raise unknown("strategy", spec.name, STRATEGIES)
+    if not path.is_file():
+        raise InputError(f"there is no strategy file {spec.name!r}")
+    if path.suffix == ".py":
+        return Strategy("a user's loop", str(path.resolve()), _PARAMETER)
+    return Strategy("a user's C loop", None, _PARAMETER | _SYMBOL, library=str(path.resolve()))
+
+
+def resolve(spec: Spec) -> Loop:
+    strategy = find(spec)
+    values = spec.resolve(strategy.keys)
+    library, symbol = strategy.library, values.get("symbol", "drop")
+    is_lean = strategy.source is None and library is None
+    if is_lean:
+        library, symbol = _lean_runtime(), "lean_dec_ref_cold"
+    elif library:
+        _require_symbol(library, symbol)
+    parameter = next(iter(values.values()), 0)
+    return Loop(strategy.source, library, symbol, parameter, strategy.replays, strategy.frees, is_lean)
+
+
+def _lean_runtime() -> str:
+    lean = find_lean()
+    if lean.has_mimalloc:
+        raise InputError(
+            "this Lean frees into a mimalloc of its own, where its loop cannot be checked; "
+            "for the strategy 'lean', use a build without LEAN_MIMALLOC, such as conda-forge's lean4"
+        )
+    if not lean.runtime.exists():
+        raise InputError(f"Lean's runtime {lean.runtime} is missing; install a Lean that has it")
+    return str(lean.runtime)
+
+
+def _require_symbol(library: str, symbol: str) -> None:
+    """Load the library in a process that may crash."""
+    probe = "import ctypes, sys; ctypes.CDLL(sys.argv[1])[sys.argv[2]]"
+    loaded = subprocess.run([sys.executable, "-Sc", probe, library, symbol], capture_output=True, text=True)
+    if loaded.returncode:
+        cause = loaded.stderr.strip().rpartition("Error: ")[2] or "it crashed"
+        raise InputError(
+            f"cannot load {symbol!r} from {library}: {cause}; name the function with symbol=NAME"
+        )

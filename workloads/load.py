@@ -1,0 +1,85 @@
+"""From a workload's spec to its graph."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dropbench.errors import InputError, unknown
+from dropbench.workloads.catalog import GENERATOR_KEYS, GENERATORS, GRAPH_KEYS
+from dropbench.workloads.generators.generate import generate
+from dropbench.workloads.graph import Graph
+from dropbench.workloads.spec import Key, Spec
+
+# Measured peaks while a graph is generated, traced by the oracle, laid out and checked, with a margin.
+BYTES_PER_OBJECT, BYTES_PER_FIELD = 240, 60
+
+
+class GraphSource:
+    """A generator or a file, with its keys checked. Nothing is generated or read until `graph` is called."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec, self.name = spec, spec.name.lower()
+        self.path = None if self.name in GENERATORS else Path(spec.name).expanduser()
+        if self.path and not self.path.exists():
+            if self.path.suffix or len(self.path.parts) > 1:
+                raise InputError(f"there is no workload file {spec.name!r}")
+            raise unknown("workload", spec.name, GENERATORS)
+        self.keys: Mapping[str, Key] = (
+            GRAPH_KEYS if self.path else GENERATOR_KEYS | dict(GENERATORS[self.name].own_keys)
+        )
+        self.values = spec.resolve(self.keys)
+        if self.values.get("surviving", 0) + self.values.get("persistent", 0) >= 1:
+            raise InputError(f"{spec.title!r} leaves nothing to free; keep surviving plus persistent below 1")
+
+    def memory_bytes(self) -> int:
+        """About the most memory that measuring this graph takes."""
+        if self.path:
+            from dropbench.workloads.readers.files import estimate_objects
+
+            return estimate_objects(self.path) * (BYTES_PER_OBJECT + 2 * BYTES_PER_FIELD)
+        return int(
+            self.values["n"] * (BYTES_PER_OBJECT + (2 + self.values.get("sharing", 0)) * BYTES_PER_FIELD)
+        )
+
+    def graph(self, variant: int = 0) -> Graph:
+        """The graph. Other variants of a generated one have the same parameters, and other random choices."""
+        if self.path:
+            from dropbench.workloads.readers.files import read_graph
+
+            return read_graph(self.path)
+        shape: dict[str, Any] = {key: value for key, value in self.values.items() if key not in GRAPH_KEYS}
+        return generate(self.name, np.random.default_rng([self.values["seed"], variant]), **shape)
+
+    def batch(self, least_objects: int) -> list[Graph]:
+        """Enough copies to hold this many objects: variants in no order, which a branch predictor cannot learn."""
+        first = self.graph()
+        copies = -(-least_objects // len(first))
+        if self.path:
+            return [first] * copies
+        variants = [first, *map(self.graph, range(1, min(copies, 256)))]
+        drawn = np.random.default_rng(self.values["seed"]).integers(
+            len(variants), size=copies - len(variants)
+        )
+        return variants + [variants[index] for index in drawn]
+
+
+def shape_of(graph: Graph) -> dict[str, int]:
+    """What a graph holds, and what dropping its roots leaves."""
+    from dropbench.workloads.oracle import outcome
+
+    expected = outcome(graph)
+    return {
+        "objects": len(graph),
+        "edges": int((graph.fields >= 0).sum()),
+        "roots": len(graph.roots),
+        "freed": int(expected.freed.sum()),
+        "survivors": int((~expected.freed).sum()),
+        "leaked": expected.leaked,
+        "shared": int((np.abs(graph.counts) > 1).sum()),
+        "atomic": int((graph.counts < 0).sum()),
+        "persistent": int((graph.counts == 0).sum()),
+        "widest": int(graph.widths.max()),
+        "bytes": int(graph.sizes.sum()),
+    }
