@@ -1,0 +1,3 @@
+from dropbench.harness.cli import main
+
+main()

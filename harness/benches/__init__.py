@@ -1,0 +1,1 @@
+"""Kinds of workload, as the runner meets them. `base` says what each must provide."""

@@ -1,0 +1,94 @@
+"""The two halves of a kind of workload: a Subject in the coordinator, and its Bench in each worker."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from dropbench.errors import InputError
+from dropbench.kernels.native.build import Build
+from dropbench.workloads.spec import Key, Spec
+
+if TYPE_CHECKING:
+    from dropbench.results.records import Case, Settings
+
+STACK_BYTES = 8 << 20  # What Linux gives a program by default.
+
+
+class Bench(ABC):
+    """A case, resident in a worker. Cells are known by their index, and fail by raising CellError.
+
+    A crash or a hang needs no handling here: the coordinator blames the cell and starts a new worker.
+    """
+
+    @abstractmethod
+    def check(self, cell: int) -> Mapping[str, float]:
+        """Prove the cell right, untimed. Gives its exact counts, with the number freed as `objects`."""
+
+    @abstractmethod
+    def sample(self, cell: int) -> Mapping[str, float]:
+        """Restore, then time once. Gives `elapsed_ns`, and any phases under other names ending in `_ns`."""
+
+    def inspect(self, cell: int) -> Mapping[str, Any]:
+        """What `dropbench inspect` wants of a checked run."""
+        return self.check(cell)
+
+    def run_under_callgrind(self, cell: int) -> None:
+        """Restore, then run once between callgrind's requests, ending in one dump."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def close(self) -> None:
+        """Give back the memory, before the next case takes its own."""
+
+
+class Prepared(NamedTuple):
+    """What workers need of a case. It is pickled for them, so `open` must not bring in heavy imports."""
+
+    open: Callable[[], Bench]
+    fingerprint: str  # Of the workload's content.
+    shape: Mapping[str, float]
+    timeout_s: float  # For one sample.
+    copies: int = 1  # Of the workload in one timed call. Times and counts are per copy.
+    stack_bytes: int = STACK_BYTES
+    threaded: bool = False  # Then its workers are not pinned to one core.
+    countable: bool = False  # Does its bench have `run_under_callgrind`?
+    exits: Mapping[int, tuple[str, str]] = {}  # The status and detail that an exit of native code stands for.
+
+
+class Subject(ABC):
+    """A case in the coordinator. Making one is cheap, and raises InputError for all that can be told early."""
+
+    measures: ClassVar[tuple[str, ...]]  # That suit it. The first is the default.
+    takes_passes: ClassVar[bool] = False
+
+    def __init__(self, case: "Case", settings: "Settings") -> None:
+        self.case, self.settings = case, settings
+
+    @classmethod
+    @abstractmethod
+    def keys(cls, spec: Spec) -> Mapping[str, Key]:
+        """The keys that this workload takes."""
+
+    def memory_bytes(self) -> int:
+        """About the most that preparing or timing the case holds at once."""
+        return 0
+
+    @abstractmethod
+    def builds(self) -> list[Build]:
+        """All are compiled, together with those of other cases, before `prepare` is called."""
+
+    @abstractmethod
+    def prepare(self, scratch: Path) -> Prepared:
+        """Do the work that workers need not repeat. All cases of a run share `scratch`."""
+
+    def inspect(
+        self, scratch: Path, ask: Callable[[Prepared], Mapping[str, Any]], *, order: bool
+    ) -> dict[str, Any]:
+        """The shape, and the first cell's counts. `ask` has a worker run `Bench.inspect`."""
+        if order:
+            raise InputError(
+                f"--order lists the objects of a graph, and {self.case.workload} is none; leave it out"
+            )
+        prepared = self.prepare(scratch)
+        return {**prepared.shape, **ask(prepared)}

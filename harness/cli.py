@@ -1,0 +1,51 @@
+"""The command line."""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from dropbench.errors import CellError, InputError
+from dropbench.harness.commands import look, measure
+from dropbench.harness.commands.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED
+
+COMMANDS = {
+    "run": measure.run,
+    "sweep": measure.sweep,
+    "report": measure.report,
+    "inspect": look.inspect,
+    "list": look.list_names,
+}
+
+app = typer.Typer(
+    help="Is this way of freeing reference-counted objects faster, on which heaps, and can you believe it?",
+    epilog="Exit codes: 0 fine, 1 regression found, 2 bad input, 3 a cell failed.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    print(f"dropbench: {' '.join(str(message).splitlines())}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="dropbench", standalone_mode=False))
+    except InputError as error:
+        _fail(error, EXIT_BAD_INPUT)
+    except CellError as error:
+        _fail(error, EXIT_CELL_FAILED)
+    except typer.TyperException as error:
+        _fail(error.format_message(), EXIT_BAD_INPUT)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, EXIT_BAD_INPUT)
+    except MemoryError:
+        _fail("out of memory; use a smaller workload", EXIT_BAD_INPUT)
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(EXIT_INTERRUPTED)

@@ -1,0 +1,59 @@
+"""A measurement from end to end, for the command line and the API alike."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from dropbench.errors import InputError
+from dropbench.harness import running
+from dropbench.harness.measuring import Rig
+from dropbench.harness.progress import Progress
+from dropbench.results.folder import PLAN, SAMPLES, Run, write_atomically
+from dropbench.results.records import Plan
+
+
+def execute(
+    plan: Plan,
+    out: Path | None,
+    progress: Progress,
+    *,
+    scheduler: str | None = None,
+    on_start: Callable[[Path], None] = lambda _: None,
+) -> Run:
+    """Measure, in `out` or else a new folder. `on_start` is told the folder once there is one to resume."""
+    if scheduler:
+        from dropbench.harness.cluster import connected, measure_on
+
+        with connected(scheduler) as client:
+            run = running.open_run(plan, out or running.new_folder(plan))
+            on_start(run.folder)
+            return measure_on(client, run, progress)
+    rig = Rig(plan, range(len(plan.cases)))
+    with running.exclusive_timing():
+        with progress.phase("Compiling"):
+            rig.compile()
+        folder = out or running.new_folder(plan)
+        is_ours = out is None or not out.exists()
+        run = running.open_run(plan, folder)
+        on_start(folder)
+        try:
+            with running.scratch_in(folder) as scratch:
+                return running.measure_here(run, rig, scratch, progress)
+        except InputError:
+            if not (
+                folder / SAMPLES
+            ).exists():  # A file turned out bad. Leave nothing in the way of the next try.
+                shutil.rmtree(folder) if is_ours else (folder / PLAN).unlink()
+            raise
+
+
+def write_outputs(run: Run) -> Path:
+    """Derive summary.csv, suite.json and the report from the samples. Gives the report's path."""
+    from dropbench.reports.pages import write_report
+    from dropbench.results.pyperf_suite import suite_json
+    from dropbench.results.summary import summarize, to_csv
+
+    write_atomically(run.folder / "summary.csv", to_csv(summarize(run)))
+    if suite := suite_json(run):
+        write_atomically(run.folder / "suite.json", suite)
+    return write_report(run)

@@ -1,0 +1,18 @@
+"""A workload's shape and a strategy's exact counts, from one checked run in a worker."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from dropbench.harness.measuring import Rig
+from dropbench.harness.planning import make_plan
+from dropbench.harness.suite import Suite
+
+
+def inspect_workload(workload: str, strategy: str = "dfs", *, order: bool = False) -> dict[str, Any]:
+    plan = make_plan("run", Suite.of({"workloads": workload, "strategies": strategy}), command="inspect")
+    rig = Rig(plan, [0])
+    rig.compile()
+    with tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:
+        facts = rig.subjects[0].inspect(Path(scratch), lambda prepared: rig.inspect(0, prepared), order=order)
+    return {"workload": plan.cases[0].workload, "strategy": plan.cases[0].cells[0].strategy, **facts}

@@ -1,0 +1,195 @@
+"""From a suite to a plan: every case and cell spelt out, and all that is wrong with them found before any work."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dropbench.errors import InputError, unknown
+from dropbench.harness import provenance
+from dropbench.harness.benches.subjects import subject_class, subject_of
+from dropbench.harness.suite import Group, Suite
+from dropbench.kernels.allocators.catalog import ALLOCATORS
+from dropbench.kernels.strategies import catalog
+from dropbench.results.records import Case, Cell, Kind, Plan, Settings
+from dropbench.workloads.catalog import GENERATORS
+from dropbench.workloads.spec import Key, Spec, whole
+
+MAX_CELLS = 10_000
+DEFAULT_STRATEGIES = ["dfs", "deque"]
+DEFAULT_CAPACITIES = "1..1024"
+STOCK_PYPERF_PROCESSES = 20
+
+Vary = Mapping[str, list[str]]
+
+
+class _Point(NamedTuple):
+    """A spec at one point of a sweep."""
+
+    spec: Spec
+    series: str
+    varied: dict[str, Any]
+    definition: dict[str, str]
+
+
+def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = False) -> Plan:
+    suite = (
+        given if given.grids() else Suite.read("sweep" if kind == "sweep" else "default").overridden_by(given)
+    )
+    stock = {"workers": STOCK_PYPERF_PROCESSES} if suite.settings.get("runner") == "pyperf" else {}
+    settings = Settings.model_validate(stock | suite.settings)
+    if settings.runner == "pyperf" and (kind == "nightly" or distributed):
+        raise InputError("--runner pyperf gives no verdicts and runs on this host only; leave it out")
+    provenance.require_support(settings)
+    cases = [case for grid in suite.grids() for case in _cases(kind, grid)]
+    _require_few(sum(len(case.cells) for case in cases))
+    _require_distinct("workload", [(case.workload, case.allocator, case.measure) for case in cases])
+    for case in cases:
+        subject_of(case, settings)
+    commit, dirty = provenance.commit()
+    return Plan(
+        kind=kind,
+        created=datetime.now(UTC),
+        command=command,
+        commit=commit,
+        dirty=dirty,
+        host=provenance.this_host(),
+        distributed=distributed,
+        settings=settings,
+        cases=cases,
+    )
+
+
+def _cases(kind: Kind, grid: Group) -> Iterator[Case]:
+    vary = {key.strip().lower(): _values(key, texts) for key, texts in grid.vary.items()}
+    workloads = [Spec.parse(text) for text in grid.workloads]
+    strategies = [Spec.parse(text) for text in grid.strategies or DEFAULT_STRATEGIES]
+    if kind == "sweep":
+        vary = vary or {"capacity": _values("capacity", [DEFAULT_CAPACITIES])}
+        strategies = [Spec("dfs"), *(spec for spec in strategies if spec.title.lower() != "dfs")]
+    workload_keys = [subject_class(spec).keys(spec) for spec in workloads]
+    strategy_keys = [catalog.find(spec).keys for spec in strategies]
+    for key in vary:
+        if not any(key in keys for keys in workload_keys + strategy_keys):
+            raise unknown("key to vary", key, dict.fromkeys(itertools.chain(*workload_keys, *strategy_keys)))
+    _require_few(math.prod(map(len, vary.values())))
+    loops = [point for pair in zip(strategies, strategy_keys, strict=True) for point in _points(*pair, vary)]
+    _require_distinct("strategy", [(point.spec.title,) for point in loops])
+    arms = _arms(grid.passes)
+    if len(arms) > 1 and not any(subject_class(spec).takes_passes for spec in workloads):
+        raise InputError("passes apply to programs, and no workload here is one; give an .ir file with -w")
+    allocators = _allocators(grid.allocators, strategies)
+    _require_few(len(workloads) * len(loops))
+
+    for spec, keys in zip(workloads, workload_keys, strict=True):
+        subject = subject_class(spec)
+        cells = [_cell(loop, arm) for loop in loops for arm in (arms if subject.takes_passes else [""])]
+        cells[0] = cells[0].model_copy(update={"role": "baseline"})
+        if kind == "nightly":
+            (control,) = _points(Spec("control"), {}, {})
+            cells.append(_cell(control, "").model_copy(update={"role": "control"}))
+        measures = dict.fromkeys(text.lower() for text in grid.measures) or subject.measures[:1]
+        for point, allocator, measure in itertools.product(_points(spec, keys, vary), allocators, measures):
+            if measure not in subject.measures:
+                raise unknown(f"measure for {spec.title}", measure, subject.measures)
+            yield Case(
+                workload=point.spec.title, allocator=allocator, measure=measure, cells=cells, **_facts(point)
+            )
+
+
+def _cell(point: _Point, passes: str) -> Cell:
+    return Cell(strategy=point.spec.title, passes=passes, **_facts(point))
+
+
+def _facts(point: _Point) -> dict[str, Any]:
+    """A file's path is made absolute, so that a run can be resumed from any folder."""
+    spec, path = point.spec, Path(point.spec.name).expanduser()
+    if _is_file(spec):
+        spec = replace(spec, name=str(path.absolute()))
+    return {"spec": str(spec), "series": point.series, "varied": point.varied, "definition": point.definition}
+
+
+def _is_file(spec: Spec) -> bool:
+    return (
+        spec.name.lower() not in (*GENERATORS, *catalog.STRATEGIES) and Path(spec.name).expanduser().exists()
+    )
+
+
+def _points(spec: Spec, keys: Mapping[str, Key], vary: Vary) -> Iterator[_Point]:
+    """The spec at each combination of the varied keys that it has. A key that it sets itself stays as set."""
+    own = [key for key in vary if key in keys and key not in spec.values]
+    for texts in itertools.product(*(vary[key] for key in own)):
+        point = spec
+        for key, text in zip(own, texts, strict=True):
+            point = point.with_value(key, text)
+        values = point.resolve(keys)
+        definition = {"name": "file" if _is_file(spec) else spec.name.lower()}
+        definition |= {key: str(value) for key, value in values.items()}
+        yield _Point(point, spec.title, {key: values[key] for key in own}, definition)
+
+
+def _values(key: str, texts: list[str]) -> list[str]:
+    """Lists are written with commas. `LOW..HIGH` doubles from one to the other."""
+    values = []
+    for text in (part.strip() for each in texts for part in each.split(",")):
+        if ".." not in text:
+            values.append(text)
+            continue
+        try:
+            low, high = map(whole(1, 1 << 62), text.split("..", 1))
+        except ValueError as error:
+            raise InputError(f"bad range {text!r} for {key}: {error}") from None
+        if low > high:
+            raise InputError(f"bad range {text!r} for {key}: put the lower end first")
+        values += [
+            _short(value) for value in (*(low << step for step in range(63) if low << step < high), high)
+        ]
+    if not values or not all(values):
+        raise InputError(f"an empty value is given for {key}; write it like {key}=8,24,32 or {key}=1..1024")
+    return list(dict.fromkeys(values))
+
+
+def _short(value: int) -> str:
+    for suffix, unit in (("M", 1 << 20), ("K", 1 << 10)):
+        if value > 1 << 10 and value % unit == 0:
+            return f"{value // unit}{suffix}"
+    return str(value)
+
+
+def _arms(passes: list[str]) -> list[str]:
+    """The arm with no passes comes first, as the baseline."""
+    arms = (",".join(arm.lower().replace(",", " ").split()) for arm in passes)
+    return list(dict.fromkeys(["", *("" if arm == "none" else arm for arm in arms)]))
+
+
+def _allocators(texts: list[str], strategies: list[Spec]) -> list[str]:
+    foreign = next((spec for spec in strategies if catalog.find(spec).source is None), None)
+    if not texts:
+        return ["flat" if foreign is None else "mimalloc" if ALLOCATORS["mimalloc"].installed else "malloc"]
+    names = list(dict.fromkeys(part.strip().lower() for text in texts for part in text.split(",")))
+    for name in names:
+        if name not in ALLOCATORS:
+            raise unknown("allocator", name, ALLOCATORS)
+        ALLOCATORS[name].preloads()
+        if foreign and not ALLOCATORS[name].real:
+            raise InputError(
+                f"{foreign.title} calls free(), so it cannot run on {name}; use -a malloc or -a mimalloc"
+            )
+    return names
+
+
+def _require_few(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"this makes at least {cells:,} cells, over the limit of {MAX_CELLS:,}; split it into several runs"
+        )
+
+
+def _require_distinct(kind: str, keys: list[tuple[str, ...]]) -> None:
+    for key, times in Counter(keys).items():
+        if times > 1:
+            raise InputError(f"the {kind} {key[0]!r} is given twice; tell them apart with label=")

@@ -1,0 +1,92 @@
+"""What this machine is, what it can do, and which commit is being measured."""
+
+import platform
+import re
+import resource
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from dropbench.errors import InputError
+from dropbench.kernels.native.cache import code_hash, numba_settings
+from dropbench.results.records import Host, Settings
+
+
+def this_host() -> Host:
+    versions = {name: version(name) for name in ("dropbench", "numba", "llvmlite", "numpy", "pyperf")}
+    return Host(
+        name=platform.node() or "unnamed",
+        cpu=_cpu(),
+        system=f"{platform.system()} {platform.release()} {platform.machine()}",
+        versions={
+            "python": platform.python_version(),
+            "libc": " ".join(platform.libc_ver()).strip(),
+            **versions,
+        },
+        numba_settings=numba_settings(),
+        code_hash=code_hash(),
+    )
+
+
+@cache
+def _cpu() -> str:
+    """A VM may give several generations one name, so the family and model go with it."""
+    with suppress(OSError):
+        first = Path("/proc/cpuinfo").read_text().split("\n\n")[0]
+        facts = dict(re.findall(r"^(.*?)\s*: *(.*)$", first, re.MULTILINE))
+        numbers = [
+            f"{key} {facts[key]}"
+            for key in ("cpu family", "model", "CPU implementer", "CPU part")
+            if key in facts
+        ]
+        return f"{facts.get('model name', platform.machine())} ({', '.join(numbers)})".replace("cpu ", "")
+    return platform.processor() or platform.machine()
+
+
+def commit() -> tuple[str | None, bool]:
+    """The working folder's commit, if it has one, and whether tracked files differ from it."""
+
+    def git(*arguments: str) -> str:
+        return subprocess.run(
+            ["git", *arguments], capture_output=True, text=True, check=True, timeout=30
+        ).stdout
+
+    try:
+        return git("rev-parse", "HEAD").strip(), bool(git("status", "--porcelain", "--untracked-files=no"))
+    except (OSError, subprocess.SubprocessError):
+        return None, False
+
+
+def is_x86() -> bool:
+    return platform.machine() == "x86_64"
+
+
+def require_support(settings: Settings) -> None:
+    if sys.maxsize < 2**32 or sys.byteorder != "little":
+        raise InputError("dropbench needs a 64-bit, little-endian machine, as Lean's layout does")
+    if settings.cache == "cold" and not is_x86():
+        raise InputError("--cache cold is supported on x86-64 only; use --cache warm")
+    if settings.huge_pages:
+        switch = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+        if not switch.exists() or "[never]" in switch.read_text():
+            raise InputError("--huge-pages needs Linux with transparent huge pages enabled; leave it out")
+
+
+def require_memory(needed_bytes: int, workload: str) -> None:
+    """Refuse a heap that the machine, its container or `ulimit -v` has no room for."""
+    limits = [psutil.virtual_memory().available]
+    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(cap - psutil.Process().memory_info().vms)
+    if needed_bytes > min(limits):
+        raise InputError(
+            f"{workload} needs about {needed_bytes / 2**30:.3g} GiB of memory, "
+            f"and {max(0, min(limits)) / 2**30:.3g} GiB is available; use a smaller one"
+        )

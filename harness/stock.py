@@ -1,0 +1,78 @@
+"""`--runner pyperf`: the same samples, scheduled by pyperf's stock Runner, one cell after another."""
+
+import os
+import pickle
+import signal
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyperf
+
+from dropbench.harness import supervisor, worker
+from dropbench.harness.worker import Job
+
+if TYPE_CHECKING:
+    from dropbench.harness.measuring import Rig
+    from dropbench.results.records import Check, Worker
+
+STOCK_VALUE_S = 0.1  # pyperf's --min-time.
+MAX_RESTORE_FACTOR = 4
+
+
+def time_cell(rig: "Rig", check: "Check", cell: int) -> "list[Worker]":
+    """A worker record for each of pyperf's processes."""
+    from dropbench.results.records import Failure, Timing, Worker  # pyperf's workers need no pydantic.
+
+    task = worker.Task(check.case, rig.prepared[check.case], (cell,))
+    job, environment = rig.job("time", [task]), rig.environment(rig.plan.cases[check.case].allocator)
+    # pyperf calibrates on the timed part alone, so a slow restore could stretch a value without bound.
+    value_s = STOCK_VALUE_S * min(1, MAX_RESTORE_FACTOR * check.timed_s[cell] / check.sample_s[cell])
+    with tempfile.TemporaryDirectory(prefix="dropbench-pyperf-") as name:
+        folder = Path(name)
+        (folder / "job").write_bytes(pickle.dumps(job))
+        options = [f"--processes={rig.settings.workers}", f"--min-time={value_s}", "--copy-env", "--quiet"]
+        command = [*supervisor.python_command(__name__), *options, f"--output={folder / 'out.json'}"]
+        with supervisor.started(command, {**environment, "DROPBENCH_JOB": name}, folder) as process:
+            status = process.wait()
+        if status:
+            failure = Failure(
+                case=check.case, cell=cell, status="error", detail=supervisor.last_words(folder)
+            )
+            return [Worker(index=0, host=rig.host, timings=[], failures=[failure])]
+        runs = [run for run in pyperf.Benchmark.load(str(folder / "out.json")).get_runs() if run.values]
+    timings = [
+        Timing(case=check.case, cell=cell, samples={"elapsed_ns": [v * 1e9 for v in run.values]})
+        for run in runs
+    ]
+    return [Worker(index=index, host=rig.host, timings=[timing]) for index, timing in enumerate(timings)]
+
+
+def main() -> None:
+    """Both pyperf's manager and each of its workers start here."""
+    job: Job = pickle.loads(Path(os.environ["DROPBENCH_JOB"], "job").read_bytes())
+    (task,) = job.tasks
+    runner = pyperf.Runner(program_args=supervisor.python_command(__name__)[1:])
+    if runner.parse_args().worker:
+        worker.settle_in(job)
+    else:
+        threading.Thread(target=worker.die_with_coordinator, daemon=True).start()
+    threading.stack_size(task.prepared.stack_bytes)
+    bench = cache(task.prepared.open)
+
+    def seconds(loops: int) -> float:
+        """pyperf's loop is one timed call, so that a batch of small heaps is not batched again."""
+        signal.setitimer(signal.ITIMER_REAL, task.prepared.timeout_s * loops)
+        return (
+            sum(bench().sample(task.cells[0])["elapsed_ns"] for _ in range(loops))
+            * task.prepared.copies
+            / 1e9
+        )
+
+    with ThreadPoolExecutor(1) as thread:
+        runner.bench_time_func(
+            "cell", lambda loops: thread.submit(seconds, loops).result(), inner_loops=task.prepared.copies
+        )

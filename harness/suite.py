@@ -1,0 +1,149 @@
+"""Suites: what to measure and how, from a TOML file, the command line or the API."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from dropbench.errors import InputError, unknown
+from dropbench.kernels.strategies.catalog import STRATEGIES
+from dropbench.results.records import Settings
+from dropbench.workloads.catalog import GENERATORS
+from dropbench.workloads.spec import Spec
+
+BUILT_IN = Path(__file__).with_name("suites")
+MAX_SUITE_BYTES = 1 << 20
+
+# Other spellings of keys: the command line's, and the other grammatical number.
+_SYNONYMS = {
+    "workload": "workloads",
+    "strategy": "strategies",
+    "allocator": "allocators",
+    "measure": "measures",
+    "group": "groups",
+    "budget": "budget_s",
+    "timeout": "timeout_s",
+}
+
+
+def _texts(value: Any) -> Any:
+    """One value may stand for a list of it, and a number for its text."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(each) if isinstance(each, int | float) else each for each in values]
+
+
+Texts = Annotated[list[str], BeforeValidator(_texts)]
+
+
+class Group(BaseModel):
+    """A grid of cases and cells. What a group leaves empty, it takes from its suite."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    workloads: Texts = []
+    strategies: Texts = []
+    allocators: Texts = []
+    measures: Texts = []
+    passes: Texts = []  # One arm each.
+    vary: dict[str, Texts] = {}
+
+    def beside(self, file: Path) -> Self:
+        """With each relative path that exists beside this file made to lead there."""
+
+        def found(text: str) -> str:
+            spec = Spec.parse(text)
+            path = file.parent / spec.name
+            if spec.name.lower() in (*GENERATORS, *STRATEGIES) or not path.exists():
+                return text
+            return text.replace(spec.name, str(path), 1)
+
+        return self.model_copy(
+            update={key: list(map(found, getattr(self, key))) for key in ("workloads", "strategies")}
+        )
+
+
+class Suite(Group):
+    groups: list[Group] = []
+    settings: dict[str, Any] = {}  # Only those that were given.
+
+    @classmethod
+    def of(cls, table: Mapping[str, Any], place: str = "") -> Self:
+        """From keys as a user writes them, with the settings among them."""
+        try:
+            given = _spelt_out(table, [*Group.model_fields, "groups", *Settings.model_fields])
+            settings = {key: given.pop(key) for key in Settings.model_fields if key in given}
+            settings = {
+                key: value.lower() if isinstance(value, str) else value for key, value in settings.items()
+            }
+            Settings.model_validate(settings)
+            if isinstance(groups := given.get("groups"), list):
+                given["groups"] = [
+                    _spelt_out(g, list(Group.model_fields)) if isinstance(g, dict) else g for g in groups
+                ]
+            return cls.model_validate({**given, "settings": settings})
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise InputError(f"{place}bad {key} {first['input']!r}: {first['msg'].lower()}") from None
+        except InputError as error:
+            raise InputError(f"{place}{error}") from None
+
+    @classmethod
+    def read(cls, name: str | Path) -> Self:
+        """A suite file, or a built-in suite by its name. Files that it names are found from its own folder."""
+        path = Path(name)
+        if not path.is_file():
+            built_in = {each.stem: each for each in sorted(BUILT_IN.glob("*.toml"))}
+            if path.suffix or len(path.parts) > 1:
+                raise InputError(f"there is no suite file {str(name)!r}; to name a workload, use -w")
+            if str(name) not in built_in:
+                raise unknown("suite", str(name), built_in)
+            path = built_in[str(name)]
+        if path.stat().st_size > MAX_SUITE_BYTES:
+            raise InputError(
+                f"{path} is over the limit of {MAX_SUITE_BYTES:,} bytes for a suite; is it a workload (-w)?"
+            )
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
+        suite = cls.of(table, f"{path}: ")
+        if suite == cls():
+            raise InputError(f"{path} is empty; give it a list of workloads")
+        groups = [group.beside(path) for group in suite.groups]
+        return suite.beside(path).model_copy(update={"groups": groups})
+
+    def overridden_by(self, other: "Suite") -> "Suite":
+        """The command line's choices replace the file's, in every group."""
+        given = {key: value for key, value in other if value and key in Group.model_fields}
+        if "workloads" in given:
+            groups = []
+        else:
+            groups = [
+                group.model_copy(update={key: getattr(Group(), key) for key in given})
+                for group in self.groups
+            ]
+        return self.model_copy(update={**given, "groups": groups, "settings": self.settings | other.settings})
+
+    def grids(self) -> list[Group]:
+        """The suite's own grid, if it has workloads, and each group's with its gaps filled in."""
+        own = Group(**{key: getattr(self, key) for key in Group.model_fields})
+        filled = [
+            own.model_copy(update={key: value for key, value in group if value}) for group in self.groups
+        ]
+        return [grid for grid in [own, *filled] if grid.workloads]
+
+
+def _spelt_out(table: Mapping[str, Any], known: list[str]) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.strip().lower().replace("-", "_")
+        key = _SYNONYMS.get(key, key)
+        if key not in known:
+            raise unknown("key", written, known)
+        if key in keys:
+            raise InputError(f"{key} is given twice; keep one")
+        keys[key] = value
+    return keys

@@ -1,0 +1,93 @@
+"""Run folders: a plan, and batches of samples from which all else is derived."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from dropbench.errors import InputError
+from dropbench.results.records import FORMAT, Batch, Check, Failure, Plan, Record, Stage, Worker
+
+Stored = TypeVar("Stored", bound=Record)
+
+PLAN, SAMPLES = "plan.json", "samples"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run, finished or not."""
+
+    folder: Path
+    plan: Plan
+    checks: dict[int, Check]  # By case.
+    workers: list[Worker]
+
+    def with_batch(self, batch: Batch) -> "Run":
+        checks = self.checks | {check.case: check for check in batch.checks}
+        return Run(self.folder, self.plan, checks, self.workers + batch.workers)
+
+    def stage(self, stage: Stage) -> list[Worker]:
+        return [worker for worker in self.workers if worker.stage == stage]
+
+    @property
+    def failures(self) -> dict[tuple[int, int], Failure]:
+        """By case and cell, the first thing that went wrong. Such a cell has no time."""
+        found = [each.failures for each in self.checks.values()] + [each.failures for each in self.workers]
+        return {(each.case, each.cell): each for failures in reversed(found) for each in failures}
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """After a kill or a full disk, the file is either whole or as it was."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_plan(folder: Path, plan: Plan) -> None:
+    write_atomically(folder / PLAN, plan.model_dump_json(indent=1))
+
+
+def write_batch(folder: Path, name: str, batch: Batch) -> None:
+    (folder / SAMPLES).mkdir(exist_ok=True)
+    write_atomically(folder / SAMPLES / f"{name}.json", batch.model_dump_json())
+
+
+def read_record(path: Path, model: type[Stored], newest_format: int = FORMAT) -> Stored:
+    """Read one stored file, refusing a newer format before judging its content."""
+    try:
+        content = json.loads(path.read_bytes())
+        version = content.get("format") if isinstance(content, dict) else None
+        if isinstance(version, int) and version > newest_format:
+            raise NewerFormatError(
+                f"{path} has format {version}, but this dropbench reads up to {newest_format}; upgrade dropbench"
+            )
+        return model.model_validate(content)
+    except NewerFormatError:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+class NewerFormatError(InputError):
+    """Unlike damage, this is never a reason to skip a file."""
+
+
+def read_run(folder: Path) -> Run:
+    if not (folder / PLAN).is_file():
+        raise InputError(f"{folder} is not a run: it has no {PLAN}; give a folder that dropbench wrote")
+    run = Run(folder, read_record(folder / PLAN, Plan), {}, [])
+    for path in sorted((folder / SAMPLES).glob("*.json")):
+        run = run.with_batch(read_record(path, Batch))
+    return run

@@ -1,0 +1,37 @@
+"""A run as a pyperf suite: a benchmark per cell, and in it a pyperf run per worker."""
+
+import io
+from collections import defaultdict
+
+import pyperf
+
+from dropbench.results.folder import Run
+from dropbench.results.summary import case_titles
+
+
+def suite_json(run: Run) -> str | None:
+    """None if no cell has a time, since pyperf has no empty suite."""
+    titles, failures = case_titles(run.plan), run.failures
+    runs: dict[tuple[int, int], list[pyperf.Run]] = defaultdict(list)
+    for worker in run.stage("main"):
+        for timing in worker.timings:
+            if (timing.case, timing.cell) in failures:
+                continue
+            check = run.checks[timing.case]
+            metadata = {
+                "name": f"{titles[timing.case]} | {run.plan.cases[timing.case].cells[timing.cell].title}",
+                "unit": "second",
+                "loops": 1,
+                "hostname": check.host.name,
+                "cpu_model_name": check.host.cpu,
+                "dropbench_code_hash": check.code_hash,
+            }
+            seconds = [elapsed_ns / 1e9 for elapsed_ns in timing.samples["elapsed_ns"]]
+            runs[timing.case, timing.cell].append(
+                pyperf.Run(seconds, metadata=metadata, collect_metadata=False)
+            )
+    if not runs:
+        return None
+    text = io.StringIO()
+    pyperf.BenchmarkSuite([pyperf.Benchmark(runs[cell]) for cell in sorted(runs)]).dump(text)
+    return text.getvalue()
