@@ -23,6 +23,7 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 20 * MAX_NESTING))
 ERASED = "◾"  # Both a type and an argument. As an argument it is tagged 0.
 INTEGER_BYTES = {"u8": 1, "u16": 2, "u32": 4, "u64": 8, "usize": 8}
 SCALAR_BYTES = {**INTEGER_BYTES, "float": 8, "float32": 4}
+TAGGED_WHEN_BOXED = ("u8", "u16", "u32")
 REFERENCE_TYPES = ("obj", "tobj")
 BOXED_TYPES = (*REFERENCE_TYPES, "tagged", "void", ERASED)
 
@@ -222,7 +223,7 @@ class DecNz(Located):
 
 @dataclass(frozen=True)
 class Del(Located):
-    """Returns a unique object's cell to the allocator, without touching its fields."""
+    """Returns a unique object's cell to the allocator, without touching its fields. A tag is ignored."""
 
     var: str
 

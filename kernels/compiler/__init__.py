@@ -1,0 +1,1 @@
+"""What is done with IR programs: verifying, interpreting, optimising and compiling them."""

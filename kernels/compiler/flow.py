@@ -1,0 +1,160 @@
+"""A function as a graph of straight-line nodes, with every name resolved and every type checked.
+
+The verifier, the interpreter and the lowering all start from this, so they agree on what the text means.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from dropbench.errors import InputError
+from dropbench.kernels.compiler import typecheck
+from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.walk import blocks, destructors, operands
+
+Instruction = ir.Statement | ir.Terminator
+
+
+@dataclass(eq=False)
+class Node:
+    """One block, less its join points. `steps` pairs each instruction with the types of its variables."""
+
+    join: ir.Join | None = None
+    index: int = 0
+    steps: list[tuple[Instruction, dict[str, ir.Type]]] = field(default_factory=list)
+    successors: list[Node] = field(default_factory=list)  # A jump's target, or a case's arms.
+    tags: list[int | None] = field(default_factory=list)  # Of those arms, where known.
+
+    @property
+    def fallback(self) -> Node | None:
+        """The arm for any tag not in `tags`, or None if the text leaves that open."""
+        untagged = [arm for arm, tag in zip(self.successors, self.tags, strict=True) if tag is None]
+        return None if len(untagged) > 1 else (untagged or self.successors)[-1]
+
+    def arm(self, tag: int) -> Node | None:
+        """Where a case goes."""
+        return self.successors[self.tags.index(tag)] if tag in self.tags else self.fallback
+
+
+@dataclass(frozen=True)
+class Graph:
+    """`nodes` starts at the entry, and only a loop's back edge leads to an earlier one."""
+
+    function: ir.Def
+    nodes: list[Node]
+    destructors: dict[str, int]
+
+
+def graphs(program: ir.Program) -> dict[str, Graph]:
+    """The graph of each definition. Raises `InputError` at the first name or type that is wrong."""
+    tags = {"Bool.false": 0, "Bool.true": 1, "List.nil": 0, "List.cons": 1}
+    tags |= {shape.name: shape.tag for shape, _ in constructors(program)}
+    for decl in program.decls:
+        if cause := typecheck.check_declaration(program, decl):
+            raise fault(program, decl, decl.line, cause)
+    return {
+        decl.name: _Builder(program, decl, tags).build() for decl in program.decls if isinstance(decl, ir.Def)
+    }
+
+
+def constructors(program: ir.Program) -> Iterator[tuple[ir.Shape, bool]]:
+    """Each shape that `program` builds, and whether it is an object and not only a tag."""
+    for decl in program.decls:
+        if isinstance(decl, ir.Static) and isinstance(decl.term, ir.StaticCtor):
+            yield decl.term.shape, True
+        for block in blocks(decl.body) if isinstance(decl, ir.Def) else ():
+            for node in block.statements:
+                if isinstance(node, ir.Let) and isinstance(node.expr, ir.Ctor):
+                    yield node.expr.shape, node.expr.allocates
+
+
+def where(program: ir.Program, decl: ir.Decl, line: int) -> str:
+    """The start of a message. An instruction made by a pass has no line of its own."""
+    return f"{program.source}:{line or decl.line}: in {decl.name}"
+
+
+def fault(program: ir.Program, decl: ir.Decl, line: int, cause: str) -> InputError:
+    """The error for a program that breaks a rule."""
+    return InputError(f"{where(program, decl, line)}: {cause}")
+
+
+def is_tail_call(node: Node, position: int) -> bool:
+    """Whether the step at `position` binds a value that is returned at once."""
+    (step, _), (last, _) = node.steps[position], node.steps[-1]
+    returned = isinstance(step, ir.Let) and isinstance(last, ir.Ret) and step.var == last.var
+    return returned and position == len(node.steps) - 2
+
+
+class _Builder:
+    def __init__(self, program: ir.Program, function: ir.Def, tags: dict[str, int]) -> None:
+        self.program, self.function, self.tags = program, function, tags
+        self.graph = Graph(function, [], destructors(function))
+        self.variables: dict[str, ir.Type] = {}  # Both scopes are stacks: `popitem` leaves a binding.
+        self.joins: dict[str, Node] = {}
+
+    def build(self) -> Graph:
+        self._fill(Node(), self.function.body, self.function.params, self.function.line)
+        return self.graph
+
+    def _fill(self, node: Node, block: ir.Block, params: tuple[ir.Param, ...], line: int) -> Node:
+        node.index = len(self.graph.nodes)
+        self.graph.nodes.append(node)
+        outer = len(self.variables)
+        for param in params:
+            self._bind(param.name, param.type, line)
+        declared = []
+        for statement in block.statements:
+            if isinstance(statement, ir.Join):
+                if statement.name in self.joins:
+                    raise self._fault(statement.line, f"join point {statement.name} is already in scope")
+                self.joins[statement.name] = Node(statement)
+                declared.append((statement, len(self.variables)))
+                continue
+            self._step(node, statement)
+            if isinstance(statement, ir.Let):
+                self._bind(statement.var, statement.type, statement.line)
+        self._step(node, block.terminator)
+        for arm in block.terminator.arms if isinstance(block.terminator, ir.Case) else ():
+            node.tags.append(self.tags.get(arm.name) if arm.tag is None else arm.tag)
+            node.successors.append(self._fill(Node(), arm.body, (), arm.line))
+        # A join point is filled last, after everything that can jump forwards to it.
+        for join, in_scope in reversed(declared):
+            self._leave(in_scope)
+            target = self.joins[join.name] if join.loop else self.joins.pop(join.name)
+            self._fill(target, join.body, join.params, join.line)
+            self.joins.pop(join.name, None)
+        self._leave(outer)
+        return node
+
+    def _step(self, node: Node, step: Instruction) -> None:
+        try:
+            types = {name: self.variables[name] for name in operands(step)}
+        except KeyError as missing:
+            raise self._fault(step.line, f"no variable {missing.args[0]} is in scope here") from None
+        target = None
+        if isinstance(step, ir.Jmp):
+            if step.target not in self.joins:
+                cause = f"no join point {step.target} is in scope here; only a 'loop' can jump to itself"
+                raise self._fault(step.line, cause)
+            node.successors.append(self.joins[step.target])
+            target = node.successors[0].join
+        try:
+            typecheck.check(self.program, self.function, step, types, target)
+        except typecheck.Mismatch as mismatch:
+            raise self._fault(step.line, str(mismatch)) from None
+        if isinstance(step, ir.Deinit) and step.name not in self.graph.destructors:
+            raise self._fault(step.line, f"the stack objects here give [{step.name}] no single destructor")
+        node.steps.append((step, types))
+
+    def _bind(self, name: str, type_: ir.Type, line: int) -> None:
+        if name in self.variables:
+            raise self._fault(line, f"{name} is already in scope; give this one another name")
+        self.variables[name] = type_
+
+    def _leave(self, size: int) -> None:
+        while len(self.variables) > size:
+            self.variables.popitem()
+
+    def _fault(self, line: int, cause: str) -> InputError:
+        return fault(self.program, self.function, line, cause)
