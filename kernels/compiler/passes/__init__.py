@@ -1,0 +1,1 @@
+"""Compiler passes that avoid reference-counting work. `registry` names them, and `analysis` serves them."""

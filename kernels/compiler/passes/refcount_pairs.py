@@ -1,0 +1,32 @@
+"""What HHVM does before it sinks: find the decrements that cannot free, and cancel plain pairs."""
+
+from dropbench.kernels.compiler.passes.analysis.credits import count_credits
+from dropbench.kernels.compiler.passes.pairs import cancel
+from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, each_function
+from dropbench.workloads.ir import syntax as ir
+
+
+def refcount_pairs(program: ir.Program) -> Outcome:
+    """Delete an `inc` and its `dec` with no exit between. Make any other `dec` of an `inc` a `decnz`, if
+    something else holds the value at that point.
+
+    Safe: another reference keeps the value alive from one end of a deleted pair to the other, and nothing
+    between them asks whether it is unique.
+    """
+
+    def edit(patch: Patch) -> None:
+        deleted = []
+        for release in count_credits(patch.nest, program).releases:
+            dec = release.dec
+            if not release.obstacle and not release.exits:
+                deleted.append(release)
+                patch.note(dec, True, "deleted with its increment, as no exit lies between them")
+            elif release.held and isinstance(dec, ir.Dec):
+                patch.replace(dec, ir.DecNz(dec.var, line=dec.line))
+                rest = release.obstacle or "an exit lies between it and its increment"
+                patch.note(dec, True, f"it cannot free, so it becomes decnz; it stays because {rest}")
+            else:
+                patch.note(dec, False, release.obstacle or "an exit lies between it and its increment")
+        cancel(patch, deleted)
+
+    return each_function(program, edit)

@@ -1,0 +1,42 @@
+"""An adapter of our own, which brings counted programs within reach of `free-locals`."""
+
+from dataclasses import replace
+
+from dropbench.kernels.compiler.passes.analysis.escape import Escapes
+from dropbench.kernels.compiler.passes.analysis.sites import Sites
+from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, applied, patches
+from dropbench.workloads.ir import syntax as ir
+
+
+def uncount(program: ir.Program) -> Outcome:
+    """Make each constructor that does not escape `manual`, and delete its count operations.
+
+    Safe, but it leaks until `free-locals` has run: no other frame sees the object, nothing reads its count,
+    and its fields only live longer. Both passes use one escape rule, so all that leaks here is freed there.
+    """
+    functions = {patch: Sites(patch.nest) for patch in patches(program)}
+    escapes = Escapes(program, functions.values(), look_through=False)
+    for patch, sites in functions.items():
+        _uncount(patch, sites, escapes)
+    return applied(program, functions)
+
+
+def _uncount(patch: Patch, sites: Sites, escapes: Escapes) -> None:
+    on_stack = sum(sites.bit[let.var] for let in sites.placed("stack"))
+    uncounted = set()
+    for let in sites.placed("heap"):
+        assert isinstance(let.expr, ir.Ctor)
+        if cause := escapes.cause(patch.nest.function.name, let.var):
+            patch.note(let, False, f"it escapes: {cause}")
+        elif sites.holds[let.var] & on_stack:
+            patch.note(let, False, "it holds a stack object, which must be released by its marker")
+        else:
+            patch.note(let, True, "it does not escape")
+            patch.replace(let, replace(let, expr=replace(let.expr, place="manual")))
+            uncounted.add(let.var)
+    for each in patch.nest.instructions():
+        if isinstance(each, ir.Inc | ir.Dec | ir.DecNz):
+            # A wrapper with counted parts keeps its operation, which skips an object of count 0.
+            references = patch.nest.references(each.var)
+            if references and uncounted.issuperset(references):
+                patch.replace(each)
