@@ -4,8 +4,6 @@ import os
 import pickle
 import signal
 import tempfile
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,8 +57,7 @@ def main() -> None:
     if runner.parse_args().worker:
         worker.settle_in(job)
     else:
-        threading.Thread(target=worker.die_with_coordinator, daemon=True).start()
-    threading.stack_size(task.prepared.stack_bytes)
+        worker.die_with_coordinator()
     bench = cache(task.prepared.open)
 
     def seconds(loops: int) -> float:
@@ -72,7 +69,4 @@ def main() -> None:
             / 1e9
         )
 
-    with ThreadPoolExecutor(1) as thread:
-        runner.bench_time_func(
-            "cell", lambda loops: thread.submit(seconds, loops).result(), inner_loops=task.prepared.copies
-        )
+    runner.bench_time_func("cell", seconds, inner_loops=task.prepared.copies)

@@ -15,7 +15,6 @@ import struct
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -153,15 +152,20 @@ def _idle_s() -> float:
 
 
 def die_with_coordinator() -> None:
-    """Block until the coordinator's end of standard input closes, even by SIGKILL. Then end the process group."""
-    while os.read(0, 1):
-        pass
-    os.killpg(0, signal.SIGKILL)
+    """End this process group when the coordinator's end of standard input closes, even by SIGKILL."""
+
+    def watch() -> None:
+        while os.read(0, 1):
+            pass
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def settle_in(job: Job) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    threading.stack_size(max(task.prepared.stack_bytes for task in job.tasks))
     if job.core is not None:
         os.sched_setaffinity(0, {job.core})
     if job.small_pages:
@@ -171,17 +175,7 @@ def settle_in(job: Job) -> None:
 
 def main() -> None:
     job: Job = pickle.load(sys.stdin.buffer)
-    settle_in(job)
-
-    def work() -> None:
-        try:
-            _Worker(job, Path(sys.argv[1])).run()
-        except BaseException:
-            traceback.print_exc()
-            os._exit(1)
-        os._exit(0)
-
-    # Kernels run on a thread, as a Lean program does: it has a known stack, and a malloc arena of its own.
-    threading.stack_size(max(task.prepared.stack_bytes for task in job.tasks))
-    threading.Thread(target=work, daemon=True).start()
     die_with_coordinator()
+    settle_in(job)
+    _Worker(job, Path(sys.argv[1])).run()
+    os._exit(0)  # Tidying up takes longer than many a sample.

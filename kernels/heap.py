@@ -1,16 +1,16 @@
 """A heap: an image made real on one allocator, which can be restored and dropped again and again."""
 
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.kernels.allocators.arena import Arena
+from dropbench.kernels.allocators.reset import reset_allocator
 from dropbench.kernels.image import Image
 from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, PREFIX_BYTES, Column, State
-from dropbench.kernels.native.load import PROCESS, STATE, Library
+from dropbench.kernels.native.load import STATE, Library, on_kernel_thread
 
 CHURN_ROUNDS = 4
 
@@ -90,6 +90,10 @@ class Heap(ABC):
         """What the allocator's `free` must be given for each block."""
         return self.addresses - self.prefix_bytes * (self.image.requests & BIG_REQUEST == 0)
 
+    def _allocate(self) -> int:
+        blocks = self.image.sequence
+        return self.driver.call("allocate_blocks", self.addresses, self.image.requests, blocks, len(blocks))
+
     def _build(self) -> None:
         """Allocate, deal out the addresses of each size as the placement says, and write the objects."""
         image = self.image
@@ -166,9 +170,12 @@ class RealHeap(Heap):
 
     def _rebuild(self) -> None:
         self.close()
-        _consolidate()
         self._build()
         self._allocated = self.image.sequence
+
+    def _allocate(self) -> int:
+        reset_allocator()  # In the same turn on the kernel thread, or Python would free a block in between.
+        return super()._allocate()
 
     def _dropped(self) -> None:
         self._allocated = self._survivors
@@ -176,12 +183,3 @@ class RealHeap(Heap):
     def close(self) -> None:
         blocks, self._allocated = self._allocated, self._survivors[:0]
         self.driver.call("free_blocks", self.addresses, self.image.requests, blocks, len(blocks))
-
-
-def _consolidate() -> None:
-    """Make the allocator forget the order of earlier frees, and finish any work that it has put off."""
-    with suppress(AttributeError):
-        PROCESS.mi_collect(True)
-        return
-    with suppress(AttributeError):
-        PROCESS.malloc_trim(0)

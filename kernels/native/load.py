@@ -2,8 +2,11 @@
 
 import ctypes
 import resource
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,18 @@ from dropbench.kernels.native import cache, llvm
 
 STATE = np.zeros(State.WORDS, np.int64)
 PROCESS = ctypes.CDLL(None)
+_kernel_thread = ThreadPoolExecutor(1, "kernels")
+
+
+def on_kernel_thread(work: Callable[[], int]) -> int:
+    """All native code runs on one thread of its own, as a Lean program does.
+
+    Its stack has the size that `threading.stack_size` held at the first call. And since allocators keep
+    an arena for each thread, what Python allocates never comes between the objects of a heap.
+    """
+    if threading.current_thread().name.startswith("kernels"):
+        return work()
+    return _kernel_thread.submit(work).result()
 
 
 def address_in(library: ctypes.CDLL, symbol: str) -> int:
@@ -45,19 +60,24 @@ class Library:
 
     def call(self, name: str, *arguments: int | NDArray[Any]) -> int:
         """Call a native function. An array is passed as its address."""
-        words = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments]
-        result: int = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(words))(self.address(name))(
-            *words
-        )
-        return result
+        return on_kernel_thread(self._bound(name, arguments))
 
     def time(self, name: str, *arguments: int | NDArray[Any]) -> int:
-        """Call a native function that gives the nanoseconds it took, less any spent waiting for the core.
+        """Call a native function that gives the nanoseconds it took, less any spent waiting for the core."""
+        return on_kernel_thread(partial(_discounting_preemption, self._bound(name, arguments)))
 
-        The wall clock is the finer one, so the processor clock speaks only when another process cut in.
-        """
-        before, started_ns = resource.getrusage(resource.RUSAGE_SELF), time.thread_time_ns()
-        elapsed_ns = self.call(name, *arguments)
-        busy_ns, after = time.thread_time_ns() - started_ns, resource.getrusage(resource.RUSAGE_SELF)
-        only_preempted = after.ru_nivcsw != before.ru_nivcsw and after.ru_nvcsw == before.ru_nvcsw
-        return min(elapsed_ns, busy_ns) if only_preempted else elapsed_ns
+    def _bound(self, name: str, arguments: Sequence[int | NDArray[Any]]) -> Callable[[], int]:
+        words = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments]
+        return partial(
+            ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(words))(self.address(name)), *words
+        )
+
+
+def _discounting_preemption(timed: Callable[[], int]) -> int:
+    """The wall clock is the finer one, so the processor clock speaks only when another process cut in."""
+    who = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
+    before, started_ns = resource.getrusage(who), time.thread_time_ns()
+    elapsed_ns = timed()
+    busy_ns, after = time.thread_time_ns() - started_ns, resource.getrusage(who)
+    only_preempted = after.ru_nivcsw != before.ru_nivcsw and after.ru_nvcsw == before.ru_nvcsw
+    return min(elapsed_ns, busy_ns) if only_preempted else elapsed_ns

@@ -44,7 +44,8 @@ def _import(source: str) -> ModuleType:
     if not path.is_absolute():
         return importlib.import_module(source)
     spec = importlib.util.spec_from_file_location(f"source_{cache.digest(source)}", path)
-    assert spec and spec.loader
+    assert spec is not None
+    assert spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     before = set(sys.modules)
     sys.path.append(str(path.parent))  # A user's strategy may import the files beside it.
