@@ -1,0 +1,27 @@
+"""An answer and its sections as one offline HTML file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from dropbench.reports.document import Answer, Section
+from dropbench.results.folder import write_atomically
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def write_page(
+    path: Path, title: str, answer: Answer, sections: Sequence[Section], provenance: Sequence[tuple[str, str]]
+) -> Path:
+    template = _TEMPLATES.get_template("page.html")
+    write_atomically(
+        path, template.render(title=title, answer=answer, sections=sections, provenance=provenance)
+    )
+    return path

@@ -1,0 +1,134 @@
+"""How much capacity is enough, or where does a ranking flip? The words and the table."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from dropbench.reports import comparison, words
+from dropbench.reports.document import Answer, Row, Table
+from dropbench.reports.notes import headings, notes_on
+from dropbench.results.capacity import Advice, advise, fresh_log_ratios, ranked
+from dropbench.results.curves import Curve, Flip, Value, curves_of, flips
+from dropbench.results.outcomes import Outcomes
+
+MAX_FLIPS = 6
+
+
+def answer(outcomes: Outcomes, axis: str) -> Answer:
+    run = outcomes.run
+    advices = advise(run) if run.plan.settings.runner == "paired" else []
+    if advices and any(ranked(curve) for advice in advices for curve in advice.curves):
+        fresh = fresh_log_ratios(run)
+        headline, *further = (text for advice in advices for text in _advice(advice, fresh, len(advices) > 1))
+        return Answer(headline, further, notes_on(outcomes), _capacity_table(outcomes, advices, fresh))
+    general = comparison.answer(outcomes)
+    if not any(each.verdict in ("faster", "slower", "same") for each in outcomes.all):
+        return general
+    found = [_flip(flip, axis) for flip in flips(curves_of(outcomes, axis), outcomes.band)]
+    if len(found) > MAX_FLIPS:
+        found[MAX_FLIPS - 1 :] = [f"Rankings flip in {len(found) - MAX_FLIPS + 1} more places."]
+    headline, *further = found or [f"No ranking clearly flips as {axis} varies."]
+    return general._replace(headline=headline, further=[*further, general.headline, *general.further])
+
+
+def _flip(flip: Flip, axis: str) -> str:
+    winner, loser, workload = map(words.short, (flip.winner, flip.loser, flip.workload))
+    before, after = (f"{axis}={words.setting(value)}" for value in (flip.before, flip.after))
+    if isinstance(flip.before, str):
+        return f"The ranking flips on {workload}: {loser} beats {winner} at {before}, and loses at {after}."
+    return f"The ranking flips on {workload}: {winner} overtakes {loser} between {before} and {after}."
+
+
+def _advice(advice: Advice, fresh: pd.DataFrame, is_one_of_several: bool) -> Iterator[str]:
+    lead = _recommendation(advice, fresh)
+    yield f"For {words.short(advice.strategy)}, {lead[0].lower()}{lead[1:]}" if is_one_of_several else lead
+    name = words.short(advice.strategy)
+    if advice.helped and advice.unhelped:
+        yield f"No capacity helps {name} on {_places(advice.unhelped, 'or')}."
+    settled = {curve.workload for curve in advice.helped + advice.unhelped}
+    if settled and (open_ := [curve for curve in advice.curves if curve.workload not in settled]):
+        yield f"Whether any capacity helps {name} on {_places(open_, 'or')} is unclear."
+    if (capacity := chosen(advice, fresh)) is not None:
+        points = [curve.points[capacity] for curve in advice.curves if capacity in curve.points]
+        if losses := [point for point in points if point.verdict == "slower"]:
+            worst = max(losses, key=lambda point: point.estimate.ratio)
+            yield (
+                f"At capacity {capacity}, {name} is slower than the baseline on {words.plural(len(losses), 'workload')} "
+                f"(worst {words.ratio(worst.estimate.ratio)}, {words.short(worst.case_title)})."
+            )
+
+
+def chosen(advice: Advice, fresh: pd.DataFrame) -> Value | None:
+    """The confirmed capacity, or else the one that awaits confirming."""
+    return advice.confirmed(fresh) or next(iter(advice.shortlist), None)
+
+
+def _places(curves: list[Curve], word: str = "and") -> str:
+    return words.some((curve.workload for curve in curves), word)
+
+
+def _recommendation(advice: Advice, fresh: pd.DataFrame) -> str:
+    band = words.percent(advice.noise_band)
+    if not advice.helped:
+        if len(advice.unhelped) == len(advice.curves):
+            return f"No capacity helps on {_places(advice.curves, 'or')}, so none is recommended."
+        return "No capacity is shown to help, so none is recommended."
+    if advice.falling:
+        last = advice.enough_for(advice.falling[0])
+        return (
+            f"The curve still falls at capacity {last} on {_places(advice.falling)}, so no capacity is "
+            "recommended. Sweep larger ones with --capacity."
+        )
+    scope = "every workload" if len(advice.helped) == len(advice.curves) else "every workload that it helps"
+    scope = _places(advice.helped) if len(advice.helped) == 1 else scope
+    if not advice.shortlist:
+        text = f"No one capacity is within {band} of the best on {scope}."
+        if gaps := advice.worst_gaps:
+            nearest = min(gaps, key=gaps.__getitem__)
+            text += f" Capacity {nearest} comes nearest, at most {words.percent(gaps[nearest] - 1)} behind."
+        return text
+    if capacity := advice.confirmed(fresh):
+        return f"Capacity {capacity} is enough: fresh workers confirm that it is within {band} of the best on {scope}."
+    return f"Capacity {advice.shortlist[0]} looks enough, but is not confirmed: {_doubt(advice, fresh)}"
+
+
+def _doubt(advice: Advice, fresh: pd.DataFrame) -> str:
+    gap = advice.widest_gap(advice.shortlist[0], fresh)
+    if gap is None:
+        return "too few fresh workers have timed it."
+    found = gap.estimate
+    remedy = "" if found.low > 1 + advice.noise_band else " More --workers may settle it."
+    return (
+        f"on fresh workers it takes {words.ratio(found.ratio)} ({words.bounds(found.low, found.high)}) the time "
+        f"of capacity {gap.rival.cell.varied['capacity']} on {words.short(gap.workload)}.{remedy}"
+    )
+
+
+def _capacity_table(outcomes: Outcomes, advices: list[Advice], fresh: pd.DataFrame) -> Table:
+    titles, groups = headings(outcomes), []
+    for advice in advices:
+        capacity = chosen(advice, fresh)
+        rows = [
+            _capacity_row(advice, curve, titles[curve.first.place[0]], capacity) for curve in advice.curves
+        ]
+        groups.append((advice.strategy + (f", with capacity {capacity} chosen" if capacity else ""), rows))
+    columns = ["Workload", "Best capacity", "Its ratio", "Ratio as chosen", "Interval", "Enough here"]
+    return Table(columns, groups).without_empty_columns()
+
+
+def _capacity_row(advice: Advice, curve: Curve, title: str, capacity: Value | None) -> Row:
+    if not (order := ranked(curve)):
+        return Row([title, "", "", "", "", "no ratio"], "failed")
+    cells = [title, str(order[0]), words.ratio(curve.points[order[0]].estimate.ratio), "", ""]
+    if capacity and (point := curve.points.get(capacity)):
+        cells[3:] = words.ratio(point.estimate.ratio), words.bounds(point.estimate.low, point.estimate.high)
+    remark = remark_on(advice, curve)
+    return Row([*cells, remark], "good" if curve in advice.helped else "quiet")
+
+
+def remark_on(advice: Advice, curve: Curve) -> str:
+    if curve in advice.falling:
+        return "still falling"
+    if curve in advice.helped:
+        return f"capacity {advice.enough_for(curve)}"
+    return "none helps" if curve in advice.unhelped else "unclear"
