@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import struct
-from collections import Counter
 from dataclasses import dataclass, field
 
 from dropbench.kernels.compiler import statics, traps
-from dropbench.kernels.compiler.hashes import string_hash
-from dropbench.kernels.compiler.statics import ARRAY, BYTE_ARRAY, CLOSURE, LAST_CTOR, STRING, padded
+from dropbench.kernels.compiler.counts import Counts
+from dropbench.kernels.compiler.statics import padded
 from dropbench.kernels.compiler.traps import MemoryFault, Trap
+from dropbench.kernels.runtime.hashes import string_hash
 from dropbench.workloads.ir import syntax as ir
-
-
-@dataclass
-class Counts:
-    """Exact events. An operation on a tagged or persistent value changes nothing, and is not counted."""
-
-    allocations: int = 0  # From the allocator, so not stack objects.
-    stack_objects: int = 0
-    increments: int = 0  # `inc[n]` is one.
-    decrements: int = 0  # Last references and those inside cascades too.
-    peak_bytes: int = 0
-    cascades: Counter[int] = field(default_factory=Counter)  # How many decrements freed this many objects.
-    leaked: int = 0  # Manual objects never freed.
+from dropbench.workloads.kinds import ARRAY, CLOSURE, LAST_CONSTRUCTOR, SCALAR_ARRAY, STRING
 
 
 @dataclass(eq=False, slots=True)
@@ -87,7 +75,7 @@ class CheckedHeap:
         if not isinstance(value, Object):
             raise MemoryFault("a tagged value is used as an object")
         self.alive(value)
-        if value.tag > LAST_CTOR if tag is None else value.tag != tag:
+        if value.tag > LAST_CONSTRUCTOR if tag is None else value.tag != tag:
             raise MemoryFault(f"an object with tag {value.tag} is used as another kind")
         return value
 
@@ -155,13 +143,13 @@ class CheckedHeap:
         for value in leaked:
             del self.live[value]
         if lost := len(self.live):
-            raise MemoryFault(
-                f"leak: {lost} counted {'object is' if lost == 1 else 'objects are'} never freed"
-            )
+            raise MemoryFault(f"leak: {lost} counted {'object is' if lost == 1 else 'objects are'} never freed")
 
     def _reserve(self, size: int) -> None:
         if self.live_bytes + size > self.max_bytes:
-            raise Trap(f"{traps.EXHAUSTED} (the interpreter has {self.max_bytes >> 20} MiB)")
+            raise Trap(
+                traps.EXHAUSTED.status, f"{traps.EXHAUSTED.text} (the interpreter has {self.max_bytes >> 20} MiB)"
+            )
 
     def string(self, text: str) -> Object:
         """A new string."""
@@ -178,18 +166,18 @@ class CheckedHeap:
         return string_hash(bytes(self.object(text, STRING).data))
 
     def size(self, array: Value) -> int:
-        if isinstance(array, Object) and array.tag == BYTE_ARRAY:
-            return len(self.object(array, BYTE_ARRAY).data)
+        if isinstance(array, Object) and array.tag == SCALAR_ARRAY:
+            return len(self.object(array, SCALAR_ARRAY).data)
         return len(self.object(array, ARRAY).fields)
 
     def bytes_of_array(self, array: Value) -> Object:
         data = bytearray(number(element) & 255 for element in self.object(array, ARRAY).fields)
-        result = self.allocate(Object(BYTE_ARRAY, [], padded(_ARRAY_HEAD + len(data)), data))
+        result = self.allocate(Object(SCALAR_ARRAY, [], padded(_ARRAY_HEAD + len(data)), data))
         self.dec(array)
         return result
 
     def bytes_get(self, array: Value, index: int) -> int:
-        return self.object(array, BYTE_ARRAY).data[index] if index < self.size(array) else 0
+        return self.object(array, SCALAR_ARRAY).data[index] if index < self.size(array) else 0
 
     def array_empty(self, capacity: int) -> Object:
         return self.allocate(Object(ARRAY, [], _ARRAY_HEAD + 8 * capacity))
@@ -303,7 +291,7 @@ def load_statics(program: ir.Program) -> tuple[dict[str, Value], int]:
         tag, start, length, data = raw[7], _ARRAY_HEAD, 0, b""
         if tag == STRING:
             data = raw[32 : 31 + image.word(offset + 8)]
-        elif tag == BYTE_ARRAY:
+        elif tag == SCALAR_ARRAY:
             data = raw[start : start + image.word(offset + 8)]
         elif tag in (ARRAY, CLOSURE):
             length = (size - start) // 8
@@ -311,7 +299,5 @@ def load_statics(program: ir.Program) -> tuple[dict[str, Value], int]:
             start, length, data = 8, raw[6], raw[8 + 8 * raw[6] :]
         words = struct.unpack_from(f"<{length}Q", raw, start)
         fields: list[Value] = [word >> 1 if word & 1 else objects[word] for word in words]
-        objects[offset] = Object(
-            tag, fields, size, bytearray(data), 0, function=image.functions.get(offset, "")
-        )
+        objects[offset] = Object(tag, fields, size, bytearray(data), 0, function=image.functions.get(offset, ""))
     return {name: objects[offset] for name, offset in image.offsets.items()}, len(image.data)

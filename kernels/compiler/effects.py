@@ -174,9 +174,7 @@ class Effects:
             state.publish(number)
             state.update(number, kind=Kind.COUNTED)
         else:
-            raise Violation(
-                f"{var} is {'freed twice' if value.kind is Kind.ENDED else 'not a manual object'}"
-            )
+            raise Violation(f"{var} is {'freed twice' if value.kind is Kind.ENDED else 'not a manual object'}")
         self._end(var, number, "free")
 
     def _end(self, var: str, number: int, word: str) -> None:
@@ -195,9 +193,7 @@ class Effects:
 
     def _unique(self, var: str) -> int:
         if not self.state.values[number := self._read(var)].unique:
-            raise Violation(
-                f"{var} is changed when it may be shared; it must be fresh, or tested by isShared"
-            )
+            raise Violation(f"{var} is changed when it may be shared; it must be fresh, or tested by isShared")
         return number
 
     def _read(self, var: str) -> int:

@@ -14,9 +14,7 @@ def runnable(program: ir.Program, entry: str, arg: int) -> ir.Program:
     if not isinstance(function, ir.Def):
         names = [decl.name for decl in program.decls if isinstance(decl, ir.Def) and _takes_a_number(decl)]
         if not names:
-            raise InputError(
-                f"{program.source} has no {entry!r}, nor any other function from a number to a number"
-            )
+            raise InputError(f"{program.source} has no {entry!r}, nor any other function from a number to a number")
         raise InputError(f"{program.source}: {unknown('entry', entry, names[:200])}")
     if not _takes_a_number(function):
         raise InputError(f"{program.source}:{function.line}: {entry} must take one number and return one")

@@ -25,6 +25,9 @@ class Node:
     steps: list[tuple[Instruction, dict[str, ir.Type]]] = field(default_factory=list)
     successors: list[Node] = field(default_factory=list)  # A jump's target, or a case's arms.
     tags: list[int | None] = field(default_factory=list)  # Of those arms, where known.
+    joins: list[Node] = field(default_factory=list)  # Those declared here, last first.
+    manuals: tuple[str, ...] = ()  # The variables in a join point's scope that `manual` bound.
+    end: int = 0  # The nodes nested in this one are those from `index` up to here.
 
     @property
     def fallback(self) -> Node | None:
@@ -53,9 +56,7 @@ def graphs(program: ir.Program) -> dict[str, Graph]:
     for decl in program.decls:
         if cause := typecheck.check_declaration(program, decl):
             raise fault(program, decl, decl.line, cause)
-    return {
-        decl.name: _Builder(program, decl, tags).build() for decl in program.decls if isinstance(decl, ir.Def)
-    }
+    return {decl.name: _Builder(program, decl, tags).build() for decl in program.decls if isinstance(decl, ir.Def)}
 
 
 def constructors(program: ir.Program) -> Iterator[tuple[ir.Shape, bool]]:
@@ -92,6 +93,7 @@ class _Builder:
         self.graph = Graph(function, [], destructors(function))
         self.variables: dict[str, ir.Type] = {}  # Both scopes are stacks: `popitem` leaves a binding.
         self.joins: dict[str, Node] = {}
+        self.manuals: dict[str, None] = {}
 
     def build(self) -> Graph:
         self._fill(Node(), self.function.body, self.function.params, self.function.line)
@@ -108,12 +110,14 @@ class _Builder:
             if isinstance(statement, ir.Join):
                 if statement.name in self.joins:
                     raise self._fault(statement.line, f"join point {statement.name} is already in scope")
-                self.joins[statement.name] = Node(statement)
+                self.joins[statement.name] = Node(statement, manuals=tuple(self.manuals))
                 declared.append((statement, len(self.variables)))
                 continue
             self._step(node, statement)
             if isinstance(statement, ir.Let):
                 self._bind(statement.var, statement.type, statement.line)
+                if isinstance(statement.expr, ir.Ctor) and statement.expr.place == "manual":
+                    self.manuals[statement.var] = None
         self._step(node, block.terminator)
         for arm in block.terminator.arms if isinstance(block.terminator, ir.Case) else ():
             node.tags.append(self.tags.get(arm.name) if arm.tag is None else arm.tag)
@@ -122,9 +126,10 @@ class _Builder:
         for join, in_scope in reversed(declared):
             self._leave(in_scope)
             target = self.joins[join.name] if join.loop else self.joins.pop(join.name)
-            self._fill(target, join.body, join.params, join.line)
+            node.joins.append(self._fill(target, join.body, join.params, join.line))
             self.joins.pop(join.name, None)
         self._leave(outer)
+        node.end = len(self.graph.nodes)
         return node
 
     def _step(self, node: Node, step: Instruction) -> None:
@@ -154,7 +159,7 @@ class _Builder:
 
     def _leave(self, size: int) -> None:
         while len(self.variables) > size:
-            self.variables.popitem()
+            self.manuals.pop(self.variables.popitem()[0], None)
 
     def _fault(self, line: int, cause: str) -> InputError:
         return fault(self.program, self.function, line, cause)

@@ -5,41 +5,30 @@ driving loop, so the program's recursion never becomes Python's.
 """
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from typing import Any
 
 from dropbench.kernels.compiler import flow, traps
 from dropbench.kernels.compiler.checked_heap import (
     CheckedHeap,
-    Counts,
     Object,
     Value,
     element,
     load_statics,
     number,
 )
+from dropbench.kernels.compiler.counts import Outcome
 from dropbench.kernels.compiler.entry import eager_constants, runnable
 from dropbench.kernels.compiler.primitives import NAT, NAT_LIMIT, PRIMITIVES, Primitive, signature
-from dropbench.kernels.compiler.statics import CLOSURE, ctor_bytes, padded
+from dropbench.kernels.compiler.statics import ctor_bytes, padded
 from dropbench.kernels.compiler.traps import MemoryFault, OutOfSteps, Trap
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.kinds import CLOSURE
 
 MAX_DEPTH = 200_000
 MAX_HEAP_BYTES = 64 * 2**20
 
 # A frame yields another frame to call it, and is sent the result. Returning a frame is a tail call.
 Frame = Generator["Frame", Value, "Value | Frame"]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`startup` counts the building of constants, whether before the run or on first use."""
-
-    answer: int
-    counts: Counts
-    startup: Counts
-    static_bytes: int
-    steps: int
 
 
 def interpret(program: ir.Program, entry: str, arg: int, *, max_steps: int | None = None) -> Outcome:
@@ -49,10 +38,11 @@ def interpret(program: ir.Program, entry: str, arg: int, *, max_steps: int | Non
         answer = machine.drive(machine.start(entry, arg))
         machine.place = program.by_name[entry], 0
         if not isinstance(answer, int):
-            raise Trap(traps.NOT_NATURAL)
+            raise Trap(*traps.NOT_NATURAL)
         machine.heap.settle()
     except Trap as trap:
-        raise type(trap)(f"{flow.where(program, *machine.place)}: {trap}") from None
+        trap.args = (f"{flow.where(program, *machine.place)}: {trap}",)
+        raise trap.with_traceback(None) from None
     return Outcome(answer, machine.heap.counts, machine.startup.counts, machine.static_bytes, machine.steps)
 
 
@@ -82,7 +72,9 @@ class _Machine:
                 callers.append(frame)
                 frame, sent = callee, None
                 if len(callers) > MAX_DEPTH:
-                    raise Trap(f"{traps.TOO_DEEP} (the interpreter allows {MAX_DEPTH} frames)")
+                    raise Trap(
+                        traps.TOO_DEEP.status, f"{traps.TOO_DEEP.text} (the interpreter allows {MAX_DEPTH} frames)"
+                    )
 
     def start(self, entry: str, arg: int) -> Frame:
         for constant in eager_constants(self.program):
@@ -92,7 +84,7 @@ class _Machine:
     def _constant(self, name: str) -> Frame:
         if name not in self.constants:
             if name in self.building:
-                raise Trap(traps.CIRCULAR)
+                raise Trap(*traps.CIRCULAR)
             self.building.add(name)
             outer, self.heap = self.heap, self.startup
             self.constants[name] = yield self._call(name, [])
@@ -109,19 +101,21 @@ class _Machine:
             return closure
         target = self.heap.object(closure, CLOSURE)
         args = [*target.fields, *args]
+        arity = self._arity(target.function)
+        extended = self._closure(target.function, args) if len(args) < arity else None
         if target.count == 1:
             self.heap.release(target)
         else:
             self.heap.inc(tuple(target.fields))
             self.heap.dec(target)
-        if len(args) < (arity := self._arity(target.function)):
-            return self._closure(target.function, args)
+        if extended:
+            return extended
         call = self._call(target.function, args[:arity])
         return call if len(args) == arity else self._apply((yield call), args[arity:])
 
     def _arity(self, name: str) -> int:
         if not isinstance(target := signature(self.program, name), ir.Def | ir.Extern):
-            raise Trap(traps.unimplemented(name))
+            raise Trap(*traps.unimplemented(name))
         return len(target.params)
 
     def _closure(self, name: str, args: list[Value]) -> Object:
@@ -140,7 +134,7 @@ class _Machine:
             values.update(zip([param.name for param in params], args, strict=True))
             self.steps += len(node.steps)
             if self.steps > self.max_steps:
-                raise OutOfSteps(f"the interpreter was stopped after {self.max_steps} steps")
+                raise OutOfSteps(self.max_steps)
             for position, (step, types) in enumerate(node.steps):
                 self.place = function, step.line
                 if type(step) is not ir.Let:
@@ -156,7 +150,7 @@ class _Machine:
                 case ir.Case(var):
                     value = self.heap.alive(values[var])
                     if not (arm := node.arm(value.tag if isinstance(value, Object) else number(value))):
-                        raise Trap(traps.NO_TAG)
+                        raise Trap(*traps.NO_TAG)
                     node, params, args = arm, (), []
                 case ir.Jmp(_, names):
                     node, args = node.successors[0], [values[name] for name in names]
@@ -166,7 +160,7 @@ class _Machine:
                         raise MemoryFault(f"stack object {min(slots.values())} has no endstack")
                     return self.heap.alive(values[var])
                 case _:
-                    raise Trap(traps.UNREACHABLE)
+                    raise Trap(*traps.UNREACHABLE)
 
     def _callee(self, expr: ir.Expr, values: dict[str, Value]) -> Frame | None:
         """The frame that `expr` needs, if it needs one."""
@@ -174,16 +168,12 @@ class _Machine:
             return self._apply(values[expr.var], [values[arg] for arg in expr.args])
         if type(expr) is not ir.Call or expr.name not in self.graphs or expr.name in self.constants:
             return None
-        return (
-            self._call(expr.name, [values[arg] for arg in expr.args])
-            if expr.args
-            else self._constant(expr.name)
-        )
+        return self._call(expr.name, [values[arg] for arg in expr.args]) if expr.args else self._constant(expr.name)
 
     def _primitive(self, name: str, args: list[Value]) -> Value:
         row: Primitive | None = PRIMITIVES.get(name)
         if row is None:
-            raise Trap(traps.unimplemented(name))
+            raise Trap(*traps.unimplemented(name))
         *kinds, wanted = row.kinds
         passed = [
             arg if kind in ir.REFERENCE_TYPES else number(arg)
@@ -213,9 +203,7 @@ class _Machine:
                 if not ctor.allocates:
                     return shape.tag
                 fields, area = [values[arg] for arg in args], bytearray(padded(shape.area_bytes))
-                new = Object(
-                    shape.tag, fields, ctor_bytes(shape, len(args)), area, int(place != "manual"), place
-                )
+                new = Object(shape.tag, fields, ctor_bytes(shape, len(args)), area, int(place != "manual"), place)
                 if place == "stack":
                     if let.var in slots.values():
                         raise MemoryFault(f"{let.var} is made again before its endstack")
@@ -303,5 +291,5 @@ def _width(type_: ir.Type) -> int:
 
 def _natural(value: int) -> int:
     if value >= NAT_LIMIT:
-        raise Trap(traps.OVERFLOW)
+        raise Trap(*traps.OVERFLOW)
     return int(value)

@@ -33,20 +33,14 @@ def trim(state: State, variables: dict[str, Binding]) -> State:
 
     def trimmed(number: int) -> Value:
         value = state.values[number]
-        fields = (
-            (i, renumber(child)) for i, child in value.fields if child in numbers or state.is_plain(child)
-        )
+        fields = ((i, renumber(child)) for i, child in value.fields if child in numbers or state.is_plain(child))
         holders = frozenset((numbers[parent], i) for parent, i in _kept_holders(state, number, numbers))
         return value._replace(fields=tuple(fields), holders=holders, changed=False)
 
     return State(
         {name: _map(renumber, binding) for name, binding in variables.items()},
         [trimmed(number) for number in numbers],
-        {
-            numbers[tested]: numbers[flag]
-            for tested, flag in state.tests.items()
-            if {tested, flag} <= numbers.keys()
-        },
+        {numbers[tested]: numbers[flag] for tested, flag in state.tests.items() if {tested, flag} <= numbers.keys()},
     )
 
 
@@ -124,30 +118,21 @@ def merge(left: State, right: State) -> State | None:
         exact = PLAIN not in pair and uses[0, pair[0]] == uses[1, pair[1]] == 1
         if (value := _merge_values(real, exact)) is None:
             return None
-        merged.add(
-            value._replace(credits=credits[pair], fields=tuple((i, pairs[c]) for i, c in fields[pair]))
-        )
+        merged.add(value._replace(credits=credits[pair], fields=tuple((i, pairs[c]) for i, c in fields[pair])))
         if exact and (flags := (left.tests.get(pair[0], -1), right.tests.get(pair[1], -1))) in pairs:
             merged.tests[pairs[pair]] = pairs[flags]
     for pair in order:
         edges = [(pair, index, child) for index, child in fields[pair]]
         edges += [(above, DEEP, pair) for above in _deep_holders(sides, pair) if above in pairs]
         for parent, index, child in edges:
-            held = [
-                (parent[i], index) in sides[i].values[child[i]].holders for i in (0, 1) if child[i] != PLAIN
-            ]
+            held = [(parent[i], index) in sides[i].values[child[i]].holders for i in (0, 1) if child[i] != PLAIN]
             if held and all(held):
-                merged.update(
-                    pairs[child], holders=merged.values[pairs[child]].holders | {(pairs[parent], index)}
-                )
+                merged.update(pairs[child], holders=merged.values[pairs[child]].holders | {(pairs[parent], index)})
     return merged if _loses_nothing(sides, merged, pairs) else None
 
 
 def _deep_holders(sides: tuple[State, State], pair: Pair) -> list[Pair]:
-    deep = [
-        [parent for parent, i in side.values[n].holders if i == DEEP]
-        for side, n in zip(sides, pair, strict=True)
-    ]
+    deep = [[parent for parent, i in side.values[n].holders if i == DEEP] for side, n in zip(sides, pair, strict=True)]
     return [(one, other) for one in deep[0] for other in deep[1]]
 
 
@@ -161,6 +146,8 @@ def _merge_values(real: list[Value], exact: bool) -> Value | None:
         if Kind.FLAG in kinds and first.known != last.known:
             return None
         return Value(Kind.FLAG if Kind.FLAG in kinds else Kind.BYTE, known=known)
+    if exact and kinds == {Kind.MANUAL, Kind.ENDED}:
+        return Value(Kind.ENDED)
     if kinds != {Kind.COUNTED} and not (exact and len(kinds) == 1 and first.site == last.site):
         return None
     unique = exact and first.unique and last.unique
@@ -200,9 +187,7 @@ def _loses_nothing(sides: tuple[State, State], merged: State, pairs: dict[Pair, 
         if all(map(State.supported, sides, pair)) and not merged.supported(number):
             return False
         for side, n in zip(sides, pair, strict=True):
-            if _taken(merged, number) - {i for i, child in side.values[n].fields if child == PLAIN} != _taken(
-                side, n
-            ):
+            if _taken(merged, number) - {i for i, child in side.values[n].fields if child == PLAIN} != _taken(side, n):
                 return False
     return all(
         value.kind is not Kind.STACK or any(pair[i] == n for pair in pairs)

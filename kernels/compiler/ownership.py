@@ -100,11 +100,7 @@ class State:
 
     def holders(self, number: int) -> Iterator[tuple[int, int]]:
         """The fields that are known to hold a value."""
-        return (
-            edge
-            for edge in self.values[number].holders
-            if edge[1] != DEEP or not self.values[edge[0]].changed
-        )
+        return (edge for edge in self.values[number].holders if edge[1] != DEEP or not self.values[edge[0]].changed)
 
     def keeps_itself(self, number: int) -> bool:
         """Whether a value is supported without the help of a holder."""
@@ -155,9 +151,7 @@ class State:
     def spend(self, number: int) -> None:
         """Give up one credit."""
         if self.values[number].kind is Kind.ENDED or not self.acquire(number):
-            raise Violation(
-                f"{self.name(number)} is spent, but no reference to it is held; an inc may be missing"
-            )
+            raise Violation(f"{self.name(number)} is spent, but no reference to it is held; an inc may be missing")
         self.publish(number)
         self.credit(number, -1)
 

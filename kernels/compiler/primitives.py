@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from dropbench.kernels.compiler.hashes import MULTIPLIER, SHIFT, mix_hash
+from dropbench.kernels.runtime.hashes import MULTIPLIER, SHIFT, mix_hash
 from dropbench.workloads.ir import syntax as ir
 
 NAT_LIMIT = 2**63
@@ -49,15 +49,15 @@ def _lines(*lines: str) -> str:
 
 
 def _compare(predicate: str) -> str:
-    return _lines(f"%c = icmp {predicate} i64 %a, %b", "%r = zext i1 %c to i64")
+    return _lines(f"%t = icmp {predicate} i64 %a, %b", "%r = zext i1 %t to i64")
 
 
 def _divide(opcode: str, by_zero: str) -> str:
     return _lines(
-        "%c = icmp eq i64 %b, 0",
-        "%d = select i1 %c, i64 1, i64 %b",
+        "%t = icmp eq i64 %b, 0",
+        "%d = select i1 %t, i64 1, i64 %b",
         f"%q = {opcode} i64 %a, %d",
-        f"%r = select i1 %c, i64 {by_zero}, i64 %q",
+        f"%r = select i1 %t, i64 {by_zero}, i64 %q",
     )
 
 
@@ -91,8 +91,8 @@ def _naturals() -> dict[str, Primitive]:
     product = _lines(
         "%p = call {i64, i1} @llvm.umul.with.overflow.i64(i64 %a, i64 %b)",
         "%v = extractvalue {i64, i1} %p, 0",
-        "%c = extractvalue {i64, i1} %p, 1",
-        "%r = select i1 %c, i64 -1, i64 %v",
+        "%t = extractvalue {i64, i1} %p, 1",
+        "%r = select i1 %t, i64 -1, i64 %v",
     )
     left = _lines(bound, "%r = call i64 @llvm.ushl.sat.i64(i64 %a, i64 %s)")
     return rows | {

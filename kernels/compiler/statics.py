@@ -1,16 +1,16 @@
 """Static terms as bytes: what Lean's C emitter would put in the data segment."""
 
+import operator
 import struct
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from dropbench.errors import InputError
-from dropbench.kernels.compiler.hashes import EMPTY_NAME_HASH, mix_hash, string_hash
+from dropbench.kernels.runtime.hashes import EMPTY_NAME_HASH, mix_hash, string_hash
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir.walk import references
+from dropbench.workloads.kinds import ARRAY, CLOSURE, LAST_CONSTRUCTOR, MAX_CONSTRUCTOR_FIELDS, SCALAR_ARRAY, STRING
 
-LAST_CTOR, CLOSURE, ARRAY, BYTE_ARRAY, STRING = 243, 245, 246, 248, 249
-MAX_FIELDS = 255
 MAX_CTOR_BYTES = 4096
 _NAME_STR, _NAME_NUM = 1, 2
 
@@ -27,8 +27,9 @@ def ctor_bytes(shape: ir.Shape, fields: int) -> int:
 
 def misfit(shape: ir.Shape, fields: int) -> str | None:
     """Why Lean's header cannot describe this constructor object, if it cannot."""
-    if shape.tag > LAST_CTOR or fields > MAX_FIELDS or ctor_bytes(shape, fields) > MAX_CTOR_BYTES:
-        return f"a constructor is limited to tag {LAST_CTOR}, {MAX_FIELDS} fields and {MAX_CTOR_BYTES} bytes"
+    limits = LAST_CONSTRUCTOR, MAX_CONSTRUCTOR_FIELDS, MAX_CTOR_BYTES
+    if any(map(operator.gt, (shape.tag, fields, ctor_bytes(shape, fields)), limits)):
+        return "a constructor is limited to tag {}, {} fields and {} bytes".format(*limits)
     return None
 
 
@@ -59,7 +60,7 @@ class Image:
         offset = len(self.data)
         body = head + struct.pack(f"<{len(fields)}Q", *fields) + tail
         size = 8 + padded(len(body))
-        recorded = {STRING: 0, BYTE_ARRAY: 8 + len(body)}.get(tag, size)
+        recorded = {STRING: 0, SCALAR_ARRAY: 8 + len(body)}.get(tag, size)
         self.data += struct.pack("<iHBB", 0, recorded % 2**16, other, tag) + body.ljust(size - 8, b"\0")
         self.sizes[offset] = size
         self.pointers += [offset + 8 + len(head) + 8 * i for i, word in enumerate(fields) if not word & 1]
@@ -92,7 +93,7 @@ def _place(image: Image, term: ir.Term, program: ir.Program) -> int:
             data = text.encode() + b"\0"
             return image.add(STRING, 0, struct.pack("<3Q", len(data), len(data), len(text)), [], data)
         case ir.StaticBytes(data):
-            return image.add(BYTE_ARRAY, 1, struct.pack("<2Q", len(data), len(data)), [], data)
+            return image.add(SCALAR_ARRAY, 1, struct.pack("<2Q", len(data), len(data)), [], data)
         case ir.StaticArray(elements):
             head = struct.pack("<2Q", len(elements), len(elements))
             return image.add(ARRAY, 0, head, [_word(image, atom) for atom in elements])

@@ -1,9 +1,10 @@
 """The type rules. As in Lean, the boxed types stand for one another, and a scalar only for itself."""
 
 from dropbench.kernels.compiler.primitives import PRIMITIVES, signature
-from dropbench.kernels.compiler.statics import LAST_CTOR, misfit
+from dropbench.kernels.compiler.statics import misfit
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir.printer import show_type
+from dropbench.workloads.kinds import LAST_CONSTRUCTOR
 
 _BOXED = "tobj"
 MAX_INCREMENT = 2**20
@@ -55,17 +56,15 @@ def check(
             raise Mismatch(f"inc[{count}] is out of range; use 1 to {MAX_INCREMENT}")
         case ir.Inc(var) | ir.Dec(var) | ir.DecNz(var) if not isinstance(types[var], ir.Struct):
             _expect(types, var, _BOXED)
-        case ir.SetTag(tag=tag) if tag > LAST_CTOR:
-            raise Mismatch(f"an object's tag is at most {LAST_CTOR}")
+        case ir.SetTag(tag=tag) if tag > LAST_CONSTRUCTOR:
+            raise Mismatch(f"an object's tag is at most {LAST_CONSTRUCTOR}")
         case ir.Del() | ir.SetTag() | ir.EndStack() | ir.Deinit() | ir.Free():
             _expect(types, step.var, _BOXED)
         case ir.SSet(type=type_) if type_ not in ir.SCALAR_BYTES:
             raise Mismatch(f"sset stores a scalar, not {show_type(type_)}")
         case ir.Set() | ir.USet() | ir.SSet():
             _expect(types, step.var, _BOXED)
-            stored = (
-                step.type if isinstance(step, ir.SSet) else _BOXED if isinstance(step, ir.Set) else "usize"
-            )
+            stored = step.type if isinstance(step, ir.SSet) else _BOXED if isinstance(step, ir.Set) else "usize"
             _expect(types, step.value, stored)
         case ir.Case(var, type_, arms):
             if isinstance(type_, ir.Struct):
@@ -80,9 +79,7 @@ def check(
             _expect(types, var, function.type)
 
 
-def _results(
-    program: ir.Program, expr: ir.Expr, declared: ir.Type, types: dict[str, ir.Type]
-) -> list[ir.Type]:
+def _results(program: ir.Program, expr: ir.Expr, declared: ir.Type, types: dict[str, ir.Type]) -> list[ir.Type]:
     """The types that `expr` can be bound at."""
     match expr:
         case ir.Num(value):
@@ -139,9 +136,7 @@ def _same_parameter(given: ir.Param, known: ir.Param) -> bool:
     return agree(given.type, known.type) and (given.borrowed == known.borrowed or not counted)
 
 
-def _arguments(
-    types: dict[str, ir.Type], callee: str, params: tuple[ir.Param, ...], args: tuple[str, ...]
-) -> None:
+def _arguments(types: dict[str, ir.Type], callee: str, params: tuple[ir.Param, ...], args: tuple[str, ...]) -> None:
     if len(args) != len(params):
         raise Mismatch(f"{callee} takes {len(params)} arguments, not {len(args)}")
     for arg, param in zip(args, params, strict=True):

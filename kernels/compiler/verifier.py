@@ -102,9 +102,7 @@ class _Verifier:
             self.line = node.join.line
             if node.join.loop:
                 raise Violation(f"the jumps back to {node.join.name} do not restore its references")
-            raise Violation(
-                f"{node.join.name} is reached owning over {MAX_STATES} different sets of references"
-            )
+            raise Violation(f"{node.join.name} is reached owning over {MAX_STATES} different sets of references")
         return states
 
     def _follow(self, node: flow.Node, state: State) -> None:
@@ -149,7 +147,8 @@ class _Verifier:
         if isinstance(target.steps[-1][0], ir.Unreachable):
             return
         effects = Effects(self.program, state)
-        variables = {name: state.variables[name] for name in sorted(self.live[target.index])}
+        # A manual object keeps its fields alive for as long as it is in scope, mentioned or not.
+        variables = {name: state.variables[name] for name in sorted({*self.live[target.index], *target.manuals})}
         for param, arg in zip(target.join.params, jump.args, strict=True):
             variables[param.name] = effects.binding(arg)
         trimmed = joins.trim(state, variables)

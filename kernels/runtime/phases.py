@@ -1,0 +1,42 @@
+"""The two phases of a run. Each gives the nanoseconds that it took."""
+
+from dropbench.kernels import driver
+from dropbench.kernels.layout import WORD
+from dropbench.kernels.machine import Address, extern, load, native, store
+from dropbench.kernels.objects import words
+from dropbench.kernels.runtime.core import word
+from dropbench.kernels.runtime.globals import Global
+
+_build_constants, _main = extern("dropbench_build_constants"), extern("dropbench_main")
+_copy = extern("memcpy")
+
+
+@native("noinline")
+def start_up(plan: Address) -> int:
+    """Load the statics as a dynamic linker would, and build the constants.
+
+    `plan` holds where the image goes, where it is, its size, and the bounds of a list of its pointers.
+    """
+    started, base = driver.now_ns(), load(plan)
+    _copy(base, load(plan + WORD), load(plan + 2 * WORD))
+    for offset in words(load(plan + 3 * WORD), load(plan + 4 * WORD)):
+        store(base + offset, load(base + offset) + base)
+    _build_constants()
+    return driver.now_ns() - started
+
+
+@native("noinline")
+def run(argument: int) -> int:
+    started = driver.now_ns()
+    store(word(Global.ANSWER), _main(argument))
+    return driver.now_ns() - started
+
+
+@native()
+def run_under_callgrind(argument: int) -> int:
+    driver.callgrind(driver.CALLGRIND_START)
+    driver.callgrind(driver.CALLGRIND_ZERO)
+    elapsed_ns = run(argument)
+    driver.callgrind(driver.CALLGRIND_DUMP)
+    driver.callgrind(driver.CALLGRIND_STOP)
+    return elapsed_ns
