@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from dropbench.reports import details
+from dropbench.reports import comparison_charts, details, drawing, sweep_charts
 from dropbench.reports.answers import answer_to
-from dropbench.reports.document import Section
+from dropbench.results.curves import axis_of
 from dropbench.reports.html import write_page
 from dropbench.results.folder import Run
 from dropbench.results.outcomes import Outcomes
@@ -13,12 +13,20 @@ REPORT = "report.html"
 
 
 def write_report(run: Run) -> Path:
-    outcomes = Outcomes(run)
+    outcomes, axis = Outcomes(run), axis_of(run.plan)
     answer = answer_to(outcomes)
+    with drawing.styled():
+        if axis:
+            lead, strips = list(sweep_charts.sections(outcomes, axis, answer.table)), []
+        else:
+            lead = [comparison_charts.lead_section(outcomes, answer.table)]
+            strips = list(comparison_charts.worker_section(outcomes))
     sections = [
-        Section("Results", table=answer.table),
+        *lead,
         *details.phases(outcomes),
         *details.counts(outcomes),
         *details.shapes(outcomes),
+        *strips,
     ]
-    return write_page(run.folder / REPORT, run.plan.kind, answer, sections, details.provenance(run))
+    title = f"{axis} sweep" if axis else "comparison"
+    return write_page(run.folder / REPORT, title, answer, sections, details.provenance(run))

@@ -112,7 +112,7 @@ def _capacity_table(outcomes: Outcomes, advices: list[Advice], fresh: pd.DataFra
             _capacity_row(advice, curve, titles[curve.first.place[0]], capacity) for curve in advice.curves
         ]
         groups.append((advice.strategy + (f", with capacity {capacity} chosen" if capacity else ""), rows))
-    columns = ["Workload", "Best capacity", "Its ratio", "Ratio as chosen", "Interval", "Enough here"]
+    columns = ["Workload", "Best capacity", "Its ratio", "Ratio as chosen", "Interval", "Here alone"]
     return Table(columns, groups).without_empty_columns()
 
 
@@ -130,5 +130,5 @@ def remark_on(advice: Advice, curve: Curve) -> str:
     if curve in advice.falling:
         return "still falling"
     if curve in advice.helped:
-        return f"capacity {advice.enough_for(curve)}"
-    return "none helps" if curve in advice.unhelped else "unclear"
+        return f"{advice.enough_for(curve)} is enough"
+    return "no capacity helps" if curve in advice.unhelped else "unclear"
