@@ -6,7 +6,7 @@ from typing import NoReturn
 import typer
 
 from dropbench.errors import CellError, InputError
-from dropbench.harness.commands import look, measure, optimize
+from dropbench.harness.commands import lean, look, measure, optimize
 from dropbench.harness.commands.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED
 
 COMMANDS = {
@@ -15,6 +15,8 @@ COMMANDS = {
     "report": measure.report,
     "inspect": look.inspect,
     "list": look.list_names,
+    "export": lean.export,
+    "lean": lean.lean,
     "opt": optimize.opt,
 }
 

@@ -258,3 +258,18 @@ def record_free_lists(first: Address, end: Address) -> None:
         while start <= block < start + PAGE_BYTES and room:
             record(block)
             block, room = load(block), room - 1
+
+
+@native()
+def scramble_predictor(branches: int, seed: int) -> None:
+    """Take this many branches at random, so that the processor forgets the last sample's."""
+    for _ in range(branches // 4):
+        seed = seed * 6364136223846793005 + 1442695040888963407
+        if seed & 1 << 40:
+            machine.barrier()
+        if seed & 1 << 45:
+            machine.barrier()
+        if seed & 1 << 50:
+            machine.barrier()
+        if seed & 1 << 55:
+            machine.barrier()

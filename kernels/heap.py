@@ -1,5 +1,6 @@
 """A heap: an image made real on one allocator, which can be restored and dropped again and again."""
 
+import random
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, PREFIX_BYTES, Colu
 from dropbench.kernels.native.load import STATE, Library, on_kernel_thread
 
 CHURN_ROUNDS = 4
+# A large predictor learns a heap of 16K objects by heart within a few rounds. This many undo that.
+SCRAMBLING_BRANCHES = 1 << 15
 
 
 class Entry(NamedTuple):
@@ -45,7 +48,8 @@ class Heap(ABC):
         self.set_caches()
 
     def set_caches(self) -> None:
-        """Read the whole heap in order of address, or evict it."""
+        """Read the whole heap in order of address, or evict it. Either way, forget its branches."""
+        self.driver.call("scramble_predictor", SCRAMBLING_BRANCHES, random.getrandbits(62))
         self.driver.call("chill" if self._cold else "warm", self._spans, len(self._spans))
 
     def drop(self, entry: Entry, *, really_frees: bool = True, by: str = "drop_roots") -> int:

@@ -173,6 +173,25 @@ def leading_zeros(builder: Any, value: Any) -> Any:
     return builder.ctlz(value, I1(0))
 
 
+@_returning_word
+def count_ones(builder: Any, value: Any) -> Any:
+    return builder.ctpop(value)
+
+
+@_returning_word
+def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A conditional move, for a condition that a branch would mispredict."""
+    chosen = builder.select(builder.icmp_signed("!=", condition, I64(0)), if_true, if_false)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
+
+
+@_returning_nothing
+def barrier(builder: Any) -> None:
+    """No instruction, but one that LLVM may neither remove nor run ahead of its branch."""
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], True)
+
+
 def _expecting(outcome: bool) -> Callable[[Any], bool]:
     def emit(builder: Any, condition: Any) -> Any:
         expect = _declare(builder, "llvm.expect.i1", I1, I1, I1)

@@ -13,6 +13,7 @@ from dropbench.kernels.machine import (
     Address,
     atomic_add_i32,
     call,
+    choose,
     extern,
     inline,
     likely,
@@ -39,8 +40,10 @@ __all__ = [
     "Event",
     "children",
     "decrement",
+    "decrement_and_push",
     "fields",
     "inline",
+    "is_constructor",
     "is_last_reference",
     "is_leaf",
     "is_scalar",
@@ -51,9 +54,11 @@ __all__ = [
     "probe",
     "push",
     "release",
+    "release_constructor",
     "reserve",
     "store",
     "unreserve",
+    "width",
     "words",
 ]
 
@@ -86,13 +91,18 @@ def tag(target: Address) -> int:
 
 
 @inline
+def width(constructor: Address) -> int:
+    return load_u8(constructor + layout.WIDTH_AT)
+
+
+@inline
 def is_constructor(target: Address) -> bool:
     return likely(tag(target) <= kinds.LAST_CONSTRUCTOR)
 
 
 @inline
-def header(tag: int, width: int, size: int, count: int) -> int:
-    return tag << 56 | width << 48 | size << 32 | count & 0xFFFFFFFF
+def header(kind: int, field_count: int, size: int, count: int) -> int:
+    return kind << 56 | field_count << 48 | size << 32 | count & 0xFFFFFFFF
 
 
 @inline
@@ -140,13 +150,13 @@ def give_up(value: int, drop: Address, parameter: int) -> None:
 @inline
 def constructor_fields(dead: Address) -> tuple[Address, Address]:
     start = dead + layout.FIELDS_AT
-    return start, start + load_u8(dead + layout.WIDTH_AT) * WORD
+    return start, start + width(dead) * WORD
 
 
 @inline
-def _recast(dead: Address, width: int) -> None:
+def _recast(dead: Address, field_count: int) -> None:
     """Make a dead object a constructor, so that loops need know neither of nulls nor of a thunk's order."""
-    store_u16(dead + layout.WIDTH_AT, width)
+    store_u16(dead + layout.WIDTH_AT, field_count)
 
 
 @inline
@@ -209,11 +219,31 @@ def release(dead: Address) -> None:
 
 
 @inline
+def release_constructor(dead: Address) -> None:
+    """`release`, for a loop that has looked at the tag already."""
+    free_small(dead)
+
+
+@inline
 def push(top: Address, dead: Address) -> Address:
     """Put a dead object on a list threaded through headers, and give the new top."""
     probe(Event.PUSHES, dead)
     store(dead, load_u16(dead + layout.WIDTH_AT) << 48 | top)
     return dead
+
+
+@inline
+def decrement_and_push(child: Address, top: Address) -> tuple[Address, bool]:
+    """`decrement` an object and `push` it if it died, with no branch on which. Gives the top, and whether."""
+    count = load_i32(child)
+    if unlikely(count <= 0):
+        return (push(top, child), True) if decrement(child) else (top, False)
+    probe(Event.DECREMENTS, child)
+    if count == 1:
+        probe(Event.PUSHES, child)
+    word = load(child)
+    store(child, choose(count == 1, word & ~LINK_MASK | top, word - 1))
+    return choose(count == 1, child, top), count == 1
 
 
 @inline
@@ -224,9 +254,13 @@ def pop(top: Address) -> tuple[Address, Address]:
 
 @inline
 def prefetch(target: Address) -> None:
-    """Ask for an object's header, without waiting for it."""
+    """Ask for the one or two cache lines that freeing a small object touches, without waiting for them.
+
+    They reach from glibc's chunk header, before the size prefix, to past the first few fields.
+    """
     probe(Event.PREFETCHES, target)
-    prefetch_line(target)
+    prefetch_line(target - 2 * WORD)
+    prefetch_line(target + 5 * WORD)
 
 
 @inline

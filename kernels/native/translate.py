@@ -57,10 +57,8 @@ def _import(source: str) -> ModuleType:
 
 
 def _definitions(module: ModuleType) -> list[Definition]:
-    """Ours define their own functions only. A user's file brings along those that it imports."""
-    found = [value.definition for value in vars(module).values() if hasattr(value, "definition")]
-    ours = module.__name__.startswith("dropbench.")
-    definitions = [each for each in found if not ours or each.function.__module__ == module.__name__]
+    """The `native` functions that a module defines or imports by name, and its `drop`."""
+    definitions = [value.definition for value in vars(module).values() if hasattr(value, "definition")]
     drop = getattr(module, "drop", None)
     if inspect.isfunction(drop := getattr(drop, "py_func", drop)):
         if len(inspect.signature(drop).parameters) != 2:

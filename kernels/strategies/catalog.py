@@ -32,6 +32,7 @@ STRATEGIES = {
     "stackless": Strategy("Koka's true depth-first order, by pointer reversal", f"{_HERE}.stackless"),
     "recursive": Strategy("native recursion; overflows on deep heaps", f"{_HERE}.recursive"),
     "prefetch": Strategy("a ring of pending decrements, prefetched", f"{_HERE}.prefetch", _capacity(64)),
+    "adaptive": Strategy("a trim dfs that starts to prefetch where objects scatter", f"{_HERE}.adaptive"),
     "floor": Strategy("a bound: the same work, known beforehand", f"{_HERE}.floor", replays=True),
     "lean": Strategy("the installed Lean's own lean_dec_ref_cold", None),
     "control": Strategy("the frozen loop of nightly runs; frees nothing", f"{_HERE}.control", frees=False),

@@ -1,0 +1,64 @@
+"""`export` and `lean`: strategies inside real Lean programs."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dropbench import workloads
+from dropbench.errors import InputError
+from dropbench.harness.commands.options import Options, exit_if_failed, present, with_options
+from dropbench.workloads.spec import Spec
+
+PROGRAM_BUDGET_S = 10.0
+PROGRAMS = Path(workloads.__file__).with_name("programs")
+
+
+def export(
+    strategy: Annotated[str, typer.Argument(metavar="SPEC", help="One of our strategies, or a .py file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.o")],
+) -> None:
+    """Write a strategy as native code to link into Lean programs."""
+    from dropbench.kernels.export import LINK_FLAG, export_build
+    from dropbench.kernels.lean import find_lean
+    from dropbench.kernels.native import cache
+    from dropbench.kernels.native.build import compiled
+
+    if output.suffix != ".o":
+        raise InputError(f"{output} is no name for an object file; end it in .o")
+    (entry,) = compiled([export_build(Spec.parse(strategy), find_lean())])
+    output.write_bytes(cache.read(entry) or b"")
+    print(f"Link it with: {shlex.join(['leanc', '-O3', 'PROGRAM.c', str(output), LINK_FLAG])}")
+
+
+@with_options(without=("workloads", "measures", "passes"))
+def lean(
+    options: Options,
+    program: Annotated[str, typer.Argument(metavar="PROGRAM.lean", help="A file with a `main`, or a shipped name.")],
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="For the program.")] = None,
+) -> None:
+    """Time a whole Lean program, stock and relinked with each strategy."""
+    from urllib.parse import quote
+
+    from dropbench.harness.planning import DEFAULT_STRATEGIES
+
+    path = Path(program)
+    if not path.exists() and (shipped := PROGRAMS / f"{program}.lean").exists():
+        path = shipped
+    if path.suffix != ".lean":
+        raise InputError(f"{program!r} is no Lean program; give a .lean file, or a name from `dropbench list`")
+    words = shlex.join(arguments or [])
+    label = " ".join(f"{Path(program).name} {words}".replace(",", " ").split())
+    workload = Spec(str(path), {"label": label} | ({"args": quote(words)} if words else {}))
+    others = [text for text in options.strategies or DEFAULT_STRATEGIES if text.lower() != "lean"]
+    chosen = replace(
+        options,
+        workloads=[str(workload)],
+        strategies=["lean", *others],
+        budget=PROGRAM_BUDGET_S if options.budget is None else options.budget,
+    )
+    measured = chosen.measure("run", None)
+    present(measured)
+    exit_if_failed(measured)
