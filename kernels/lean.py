@@ -1,5 +1,6 @@
 """The installed Lean: where it is, and how it was built."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -19,6 +20,12 @@ class Lean:
     def tool(self, name: str) -> str:
         """The path of `lean` or `leanc`."""
         return str(self.prefix / "bin" / name)
+
+    def run(self, name: str, *arguments: str | Path) -> "subprocess.CompletedProcess[str]":
+        """Run `lean` or `leanc`. The C compiler that `leanc` calls may lie beside it, and nowhere on PATH."""
+        environment = {**os.environ, "PATH": os.pathsep.join([str(self.prefix / "bin"), *os.get_exec_path()])}
+        command = [self.tool(name), *arguments]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", env=environment)
 
     @property
     def runtime(self) -> Path:

@@ -1,7 +1,6 @@
 """A whole Lean program in the coordinator: compiled once, and linked with each strategy."""
 
 import shlex
-import subprocess
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -77,7 +76,7 @@ class ExecutableSubject(Subject):
         return executable
 
     def _tool(self, name: str, *arguments: str | Path) -> None:
-        ran = subprocess.run([self.lean.tool(name), *arguments], capture_output=True, text=True, errors="replace")
+        ran = self.lean.run(name, *arguments)
         if ran.returncode:
             lines = (ran.stdout + ran.stderr).splitlines()
             cause = next((line for line in lines if "error" in line or "undefined" in line), " ".join(lines))
