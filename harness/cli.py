@@ -6,7 +6,7 @@ from typing import NoReturn
 import typer
 
 from dropbench.errors import CellError, InputError
-from dropbench.harness.commands import lean, look, measure, optimize
+from dropbench.harness.commands import lean, look, measure, optimize, programs
 from dropbench.harness.commands.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED
 
 COMMANDS = {
@@ -17,7 +17,9 @@ COMMANDS = {
     "list": look.list_names,
     "export": lean.export,
     "lean": lean.lean,
+    "import": programs.import_,
     "opt": optimize.opt,
+    "eval": programs.eval_,
 }
 
 app = typer.Typer(

@@ -1,6 +1,7 @@
 """A workload's shape and a strategy's exact counts, from one checked run in a worker."""
 
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,11 @@ from dropbench.harness.planning import make_plan
 from dropbench.harness.suite import Suite
 
 
-def inspect_workload(workload: str, strategy: str = "dfs", *, order: bool = False) -> dict[str, Any]:
-    plan = make_plan("run", Suite.of({"workloads": workload, "strategies": strategy}), command="inspect")
+def inspect_workload(
+    workload: str, strategy: str = "dfs", *, order: bool = False, settings: Mapping[str, Any] = {}
+) -> dict[str, Any]:
+    suite = Suite.of({"workloads": workload, "strategies": strategy, **settings})
+    plan = make_plan("run", suite, command="inspect")
     rig = Rig(plan, [0])
     rig.compile()
     with tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:

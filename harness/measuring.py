@@ -91,6 +91,7 @@ class Rig:
         return checks
 
     def inspect(self, case: int, prepared: Prepared) -> Mapping[str, Any]:
+        prepared = prepared._replace(timeout_s=self.settings.timeout_s or prepared.timeout_s)
         (report,) = self._run("inspect", [Task(case, prepared, (0,))])
         if report.failure:
             raise CellError(*report.failure)

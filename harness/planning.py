@@ -17,6 +17,7 @@ from dropbench.kernels.allocators.catalog import ALLOCATORS
 from dropbench.kernels.strategies import catalog
 from dropbench.results.records import Case, Cell, Kind, Plan, Settings
 from dropbench.workloads.catalog import GENERATORS
+from dropbench.workloads.programs.catalog import shipped_name
 from dropbench.workloads.spec import Key, Spec, whole
 
 MAX_CELLS = 10_000
@@ -114,9 +115,8 @@ def _facts(point: _Point) -> dict[str, Any]:
 
 
 def _is_file(spec: Spec) -> bool:
-    return (
-        spec.name.lower() not in (*GENERATORS, *catalog.STRATEGIES) and Path(spec.name).expanduser().exists()
-    )
+    named = spec.name.lower() in (*GENERATORS, *catalog.STRATEGIES) or shipped_name(spec.name)
+    return not named and Path(spec.name).expanduser().exists()
 
 
 def _points(spec: Spec, keys: Mapping[str, Key], vary: Vary) -> Iterator[_Point]:

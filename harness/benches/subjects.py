@@ -10,16 +10,18 @@ from dropbench.harness.benches.control import CONTROL_WORKLOAD, Controlled
 from dropbench.harness.benches.graph import GraphSubject
 from dropbench.kernels.native.build import Build
 from dropbench.results.records import Case, Settings
+from dropbench.workloads.programs.catalog import path_of
 from dropbench.workloads.spec import Key, Spec
 
 # By a file's suffix, and imported only when met. All else is a graph.
 SUBJECTS = {
+    ".ir": "dropbench.harness.benches.program:ProgramSubject",
     ".lean": "dropbench.harness.benches.executable:ExecutableSubject",
 }
 
 
 def subject_class(spec: Spec) -> type[Subject]:
-    suffix = Path(spec.name).suffix.lower()
+    suffix = path_of(spec.name).suffix.lower()
     found: type[Subject] = resolve_name(SUBJECTS[suffix]) if suffix in SUBJECTS else GraphSubject
     return found
 

@@ -9,6 +9,7 @@ import typer
 from dropbench.kernels.allocators.catalog import ALLOCATORS
 from dropbench.kernels.strategies.catalog import STRATEGIES
 from dropbench.workloads.catalog import GENERATOR_KEYS, GENERATORS
+from dropbench.workloads.programs.catalog import PROGRAMS, program_keys
 from dropbench.workloads.spec import Key
 
 
@@ -33,6 +34,8 @@ def inspect(
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{times:,} of {size:,}" for size, times in value.items())
     if isinstance(value, list):
         return " ".join(json.dumps(each, ensure_ascii=False) for each in value)
     return f"{value:,}" if isinstance(value, int | float) else str(value)
@@ -53,6 +56,11 @@ def list_names() -> None:
                 "FILE or FOLDER",
                 ".olean, an edge list (.csv) or a saved graph (.npz); takes placement and seed",
             ),
+        ],
+        "Programs (-w)": [
+            *((name, f"{each.summary} (arg={each.arg})") for name, each in PROGRAMS.items()),
+            ("FILE.ir", "your own; each program takes"),
+            *_keys(program_keys()),
         ],
         "Strategies (-s)": [
             *(row for name, each in STRATEGIES.items() for row in [(name, each.summary), *_keys(each.keys)]),

@@ -1,0 +1,165 @@
+"""An IR program in a worker."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dropbench.errors import CellError
+from dropbench.harness.benches.base import Bench
+from dropbench.kernels.compiler.counts import Outcome
+from dropbench.kernels.compiler.loader import Layout, Loaded, Memory, Tally, count
+from dropbench.kernels.compiler.traps import Trap
+from dropbench.kernels.heap import Entry
+from dropbench.kernels.loops import Code, entry_of
+from dropbench.kernels.native import foreign
+from dropbench.kernels.native.load import Library
+from dropbench.kernels.runtime.globals import Global
+from dropbench.kernels.strategies.catalog import Loop
+
+STACK_BYTES = 256 << 20
+_STRATEGY_STACK_BYTES = 8 << 20  # Kept back for the strategy that the deepest frame calls.
+
+
+class Probe(NamedTuple):
+    """What the interpreter made of an argument that it could afford: an outcome, or else a memory error."""
+
+    arg: int
+    outcome: Outcome | None
+    fault: str = ""
+
+
+class Arm(NamedTuple):
+    """A program after one list of passes. The first arm of a case has had none."""
+
+    timed: Path
+    counting: Path
+    layout: Layout
+    probe: Probe | None
+
+
+class ProgramBench(Bench):
+    def __init__(
+        self,
+        arms: Sequence[Arm],
+        cells: Sequence[tuple[int, Loop, Code]],
+        *,
+        arg: int,
+        expected: int | None,
+        heap_bytes: int,
+        flat: bool,
+        huge_pages: bool = False,
+    ) -> None:
+        self._arms, self._cells, self._arg, self._expected = arms, cells, arg, expected
+        self._memory = Memory(heap_bytes, STACK_BYTES - _STRATEGY_STACK_BYTES, flat=flat, huge_pages=huge_pages)
+        self._counted: dict[int, tuple[Loaded, Tally]] = {}
+        self._timed: dict[int, Loaded] = {}
+        self._left: dict[int, int] = {}  # By arm: the objects that every run must leave on a flat heap.
+
+    def check(self, cell: int) -> Mapping[str, float]:
+        arm = self._cells[cell][0]
+        with _traps_as_statuses():
+            self._require_answer(self._tally(0).outcome.answer, "the program")
+            outcome, self._left[arm] = self._tally(arm)
+            self._require_answer(outcome.answer, "the program after its passes")
+            if self._memory.arena:
+                self._run(cell)
+            else:
+                self._observe_frees(cell)
+        counts, startup = outcome.counts, outcome.startup
+        return {
+            "objects": counts.allocations - self._left[arm],
+            **{name: value for name, value in vars(counts).items() if name != "cascades"},
+            "startup_allocations": startup.allocations,
+            "startup_bytes": startup.peak_bytes,
+            "static_bytes": outcome.static_bytes,
+        }
+
+    def inspect(self, cell: int) -> Mapping[str, Any]:
+        counts = dict(self.check(cell))
+        outcome = self._tally(self._cells[cell][0]).outcome
+        freed, cascades = counts.pop("objects"), dict(sorted(outcome.counts.cascades.items()))
+        return {"answer": outcome.answer, "freed": freed, **counts, "cascades": cascades}
+
+    def sample(self, cell: int) -> Mapping[str, float]:
+        with _traps_as_statuses():
+            if self._cells[cell][0] not in self._timed:
+                self._run(cell)  # It touches the heap's pages, and finds the constants that are built on first use.
+            return self._run(cell)
+
+    def run_under_callgrind(self, cell: int) -> None:
+        self.sample(cell)
+        self._run(cell, by="run_under_callgrind")
+
+    def close(self) -> None:
+        """The mappings go with this object, and each run gives back what it took from a real allocator."""
+
+    def _run(self, cell: int, by: str = "run") -> dict[str, int]:
+        arm, loop, code = self._cells[cell]
+        if arm not in self._timed:
+            self._timed[arm] = Loaded(self._arms[arm].timed, self._arms[arm].layout, self._memory)
+        program = self._timed[arm]
+        with program.fresh(entry_of(loop, code)):
+            startup_ns, elapsed_ns = program.start_up(), program.run(self._arg, by)
+            if self._memory.arena:
+                left = self._memory.blocks_in_use() - program.persistent_objects
+                _require_balance(left - self._left.setdefault(arm, left))
+        self._require_answer(program.answer, "the timed code")
+        return {"elapsed_ns": max(elapsed_ns, 1), "startup_ns": max(startup_ns, 1)}
+
+    def _observe_frees(self, cell: int) -> None:
+        """Run the timed code with a `free` that counts its calls."""
+        arm, loop, code = self._cells[cell]
+        counter, (outcome, left) = self._counted[arm]
+        if left:
+            raise CellError("unsupported", f"it leaks {left:,} objects by design, which only -a flat can reclaim")
+        stand_in = {"free": counter.library.address("counted_free")}
+        program = Loaded(self._arms[arm].timed, self._arms[arm].layout, self._memory, stand_in)
+        counter.words[Global.FREES] = 0
+        with ExitStack() as stack:
+            if code.timed:
+                library = Library(code.timed, stand_in)
+                strategy = Entry(library.address("drop"), loop.parameter)
+            else:
+                strategy = entry_of(loop, code)
+                stack.enter_context(foreign.interposed_free(stand_in["free"]))
+            with program.fresh(strategy):
+                program.start_up()
+                program.run(self._arg)
+        _require_balance(outcome.startup.allocations + outcome.counts.allocations - counter[Global.FREES])
+        self._require_answer(program.answer, "the timed code")
+
+    def _tally(self, arm: int) -> Tally:
+        """The exact counts at the real argument, from a build that has first agreed with the interpreter."""
+        if arm not in self._counted:
+            _, counting, layout, probe = self._arms[arm]
+            program = Loaded(counting, layout, self._memory)
+            if probe and not probe.outcome:
+                raise CellError("memory error", f"{probe.fault} (interpreted with the argument {probe.arg})")
+            if probe and probe.outcome:
+                seen = count(program, probe.arg).outcome
+                if (seen.answer, seen.counts) != (probe.outcome.answer, probe.outcome.counts):
+                    raise CellError("wrong answer", f"at {probe.arg}, compiled code disagrees with the interpreter")
+            self._counted[arm] = program, count(program, self._arg)
+        return self._counted[arm][1]
+
+    def _require_answer(self, answer: int, source: str) -> None:
+        """With none given, the first answer seen is the one that all must give."""
+        if self._expected is None:
+            self._expected = answer
+        if answer != self._expected:
+            raise CellError("wrong answer", f"{source} gives {answer}, not {self._expected}")
+
+
+def _require_balance(excess: int) -> None:
+    if excess:
+        status, fault = ("leak", "few") if excess > 0 else ("double free", "many")
+        raise CellError(status, f"one run freed {abs(excess):,} objects too {fault}")
+
+
+@contextmanager
+def _traps_as_statuses() -> Iterator[None]:
+    try:
+        yield
+    except Trap as trap:
+        raise CellError(trap.status, str(trap)) from None

@@ -1,0 +1,88 @@
+"""`import` and `eval`: making an IR program, and running one."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dropbench.errors import CellError, InputError
+from dropbench.workloads.programs.catalog import DEFAULT_ENTRY, path_of, program_keys
+from dropbench.workloads.spec import Spec
+
+
+def import_(
+    source: Annotated[Path, typer.Argument(metavar="PROGRAM.lean", help="A Lean 4.33 source file.")],
+    entry: Annotated[
+        str | None,
+        typer.Option("--entry", metavar="NAME", help="A function Nat → Nat, to export with all that it reaches."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.ir", help="Write here, and print nothing.")
+    ] = None,
+) -> None:
+    """Compile a Lean file to IR. Without --entry, export its own declarations and no library code."""
+    from dropbench.kernels.compiler.importer import export
+    from dropbench.workloads.ir.printer import show
+
+    if output and output.suffix.lower() == ".lean":
+        raise InputError(f"-o {output} would overwrite Lean source; name a file ending in .ir")
+    text = show(export(source, entry)).encode()
+    if output:
+        output.write_bytes(text)
+    else:
+        sys.stdout.buffer.write(text)
+
+
+def eval_(
+    file: Annotated[str, typer.Argument(metavar="FILE.ir", help="A program, or the name of a shipped one.")],
+    arg: Annotated[str, typer.Argument(metavar="ARG", help="A natural number.")],
+    entry: Annotated[str, typer.Option("--entry", metavar="NAME", help="The function to run.")] = DEFAULT_ENTRY,
+    strategy: Annotated[str, typer.Option("--strategy", "-s", metavar="SPEC", help="How to free.")] = "dfs",
+    allocator: Annotated[
+        str | None, typer.Option("--allocator", "-a", metavar="NAME", help="flat, malloc or mimalloc.")
+    ] = None,
+    interpreted: Annotated[
+        bool, typer.Option("--interpret", help="Use the interpreter: slow, but it checks every access.")
+    ] = False,
+    timeout: Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="Give up after this long.")] = 60,
+) -> None:
+    """Run a program, check that it leaks nothing, and print its result."""
+    spec = Spec(file, {"entry": entry, "arg": arg})
+    number = spec.resolve(program_keys())["arg"]
+    if path_of(file).suffix.lower() != ".ir":
+        raise InputError(f"{file} is not a shipped program or an .ir file; make one with `dropbench import`")
+    if not 0 < timeout <= 86400:
+        raise InputError(f"bad --timeout {timeout}; give a number of seconds, up to 86400")
+    if interpreted and (strategy != "dfs" or allocator):
+        raise InputError("the interpreter has no strategy or allocator; leave out -s and -a, or --interpret")
+    if interpreted:
+        print(_interpret(path_of(file), entry, number, timeout))
+        return
+    from dropbench.harness.inspection import inspect_workload
+
+    settings = {"timeout": timeout, "allocators": [allocator] if allocator else []}
+    try:
+        print(inspect_workload(str(spec), strategy, settings=settings)["answer"])
+    except CellError as error:
+        raise InputError(f"{error.detail} ({error.status})") from None
+
+
+def _interpret(path: Path, entry: str, arg: int, timeout_s: float) -> int:
+    from dropbench.kernels.compiler.entry import runnable
+    from dropbench.kernels.compiler.interpreter import interpret
+    from dropbench.kernels.compiler.verifier import verify
+    from dropbench.workloads.ir.parser import read
+
+    def give_up(*_: object) -> None:
+        raise InputError(f"{entry} {arg} took over {timeout_s:g} s; if it is only slow, raise --timeout")
+
+    program = runnable(read(path), entry, arg)
+    verify(program)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, timeout_s)
+    try:
+        return interpret(program, entry, arg).answer
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
