@@ -6,12 +6,14 @@ from typing import NoReturn
 import typer
 
 from dropbench.errors import CellError, InputError
-from dropbench.harness.commands import lean, look, measure, optimize, programs
+from dropbench.harness.commands import lean, look, measure, nightly, optimize, programs
 from dropbench.harness.commands.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED
 
 COMMANDS = {
     "run": measure.run,
     "sweep": measure.sweep,
+    "nightly": nightly.nightly,
+    "compare": nightly.compare,
     "report": measure.report,
     "inspect": look.inspect,
     "list": look.list_names,

@@ -62,10 +62,6 @@ def shapes(outcomes: Outcomes) -> Iterator[Section]:
         yield Section("Workloads", "What each holds.", table=table)
 
 
-def commit_of(commit: str | None, dirty: bool) -> str:
-    return f"{commit[:7]}{'+dirty' * dirty}" if commit else "no commit"
-
-
 def host_facts(host: Host) -> str:
     tools = [f"{name} {version}" for name, version in host.versions.items()]
     settings = [f"{name}={value}" for name, value in host.numba_settings.items()]
@@ -84,7 +80,7 @@ def provenance(run: Run) -> list[tuple[str, str]]:
     return [
         ("Command", plan.command),
         ("Started", f"{plan.created:%Y-%m-%d %H:%M %Z}"),
-        ("Commit", commit_of(plan.commit, plan.dirty)),
+        ("Commit", words.commit(plan.commit, plan.dirty)),
         *(("Host", facts) for facts in hosts or [host_facts(plan.host)]),
         ("Allocator", ", ".join(dict.fromkeys(case.allocator for case in plan.cases))),
         ("Method", method),

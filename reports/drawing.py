@@ -13,12 +13,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from matplotlib import style, ticker
+import numpy as np
 import seaborn as sns
 from markupsafe import Markup
+from matplotlib import style, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 
 from dropbench.reports import words
 from dropbench.results.statistics import Estimate
@@ -26,6 +28,8 @@ from dropbench.results.statistics import Estimate
 INK, GREY, BAND, RULE, FAILED = "#1b1f24", "#6b7480", "#e6e9ed", "#eef0f3", "#c0262d"
 FASTER, SLOWER = "#0b62a4", "#b4480b"
 MIN_REACH = 1.12  # Of a ratio axis either side of 1, so that noise looks small.
+
+Floats = NDArray[np.float64]
 
 
 class Look(NamedTuple):
@@ -58,6 +62,7 @@ def styled() -> Iterator[None]:
         "svg.fonttype": "none",
         "svg.hashsalt": "dropbench",
         "text.parse_math": False,
+        "path.simplify": False,
         "font.size": 8,
         "text.color": INK,
         "grid.color": RULE,
@@ -174,4 +179,10 @@ def to_svg(figure: Figure) -> Markup:
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = text.getvalue()
-    return Markup(re.sub(r'(?<=<g) id="[^"]*"|(?<=>)\n *(?=<)', "", svg[svg.index("<svg") :]))
+    svg = re.sub(r'(?<=<g) id="[^"]*"|(?<=>)\n *(?=<)', "", svg[svg.index("<svg") :])
+    return Markup(re.sub(r'(?<=<path d=")[^"]*', _shortened, svg))
+
+
+def _shortened(path: re.Match[str]) -> str:
+    """To a tenth of a point, which is a third of the bytes."""
+    return re.sub(r"(?<=\.\d)\d+|\s+(?=[A-Za-z])|(?<=[A-Za-z]) ", "", path[0])

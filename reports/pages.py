@@ -4,8 +4,8 @@ from pathlib import Path
 
 from dropbench.reports import comparison_charts, details, drawing, sweep_charts
 from dropbench.reports.answers import answer_to
-from dropbench.results.curves import axis_of
 from dropbench.reports.html import write_page
+from dropbench.results.curves import axis_of
 from dropbench.results.folder import Run
 from dropbench.results.outcomes import Outcomes
 

@@ -56,6 +56,10 @@ def setting(value: object) -> str:
     return str(value)
 
 
+def commit(name: str | None, dirty: bool) -> str:
+    return f"{name[:7]}{'+dirty' * dirty}" if name else "no commit"
+
+
 def plural(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}" + "s" * (amount != 1)
 

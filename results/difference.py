@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dropbench.results.records import Check, Host, Plan
+from dropbench.results.records import Case, Check, Host, Plan, Settings
 
 
 def field_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> str | None:
@@ -17,6 +17,12 @@ def environment(host: Host) -> dict[str, str]:
     """What must agree for times to be comparable. The host's name and our own code are not part of it."""
     tools = {name: host.versions.get(name, "unknown") for name in ("numba", "llvmlite", "libc")}
     return {"cpu": host.cpu, **tools, **host.numba_settings}
+
+
+def conditions(case: Case, check: Check, settings: Settings) -> dict[str, str]:
+    """What must agree for a case's times in two runs to be comparable."""
+    memory = {"cache": settings.cache, "huge_pages": str(settings.huge_pages)}
+    return {**environment(check.host), **memory, **case.definition, "fingerprint": check.fingerprint}
 
 
 def plan_difference(before: Plan, after: Plan) -> str | None:

@@ -21,12 +21,16 @@ COLUMNS = [
 
 def case_titles(plan: Plan) -> list[str]:
     """Each case's workload, with its allocator and measure where those tell cases apart."""
-    allocators = len({case.allocator for case in plan.cases}) > 1
-    measures = len({case.measure for case in plan.cases}) > 1
+    return case_titles_of([(case.workload, case.allocator, case.measure) for case in plan.cases])
+
+
+def case_titles_of(cases: list[tuple[str, str, str]]) -> list[str]:
+    allocators = len({allocator for _, allocator, _ in cases}) > 1
+    measures = len({measure for _, _, measure in cases}) > 1
     titles = []
-    for case in plan.cases:
-        notes = [case.allocator] * allocators + [case.measure] * (measures and case.measure == "churn")
-        titles.append(f"{case.workload} ({', '.join(notes)})" if notes else case.workload)
+    for workload, allocator, measure in cases:
+        notes = [allocator] * allocators + [measure] * (measures and measure == "churn")
+        titles.append(f"{workload} ({', '.join(notes)})" if notes else workload)
     return titles
 
 

@@ -1,0 +1,95 @@
+"""`nightly` and `compare`: did anything change?"""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dropbench.errors import InputError
+from dropbench.harness.commands.options import (
+    EXIT_CELL_FAILED,
+    EXIT_REGRESSION,
+    Options,
+    SuiteFile,
+    exit_if_failed,
+    with_options,
+)
+
+if TYPE_CHECKING:
+    from dropbench.reports.history import Review
+    from dropbench.results.folder import Run
+
+# Most of a night's error is its workers' luck in memory layout, and nobody waits for a night.
+NIGHTLY_WORKERS = 20
+
+HistoryFolder = Annotated[
+    Path,
+    typer.Option("--history", metavar="DIR", help="The nights so far, and their site.", show_default=False),
+]
+
+
+@with_options()
+def nightly(options: Options, history: HistoryFolder, suite: SuiteFile = None) -> None:
+    """Add a night to a history, and rewrite its site. Exit 1 on the night that confirms a regression."""
+    from dropbench.harness.suite import Suite
+    from dropbench.results.history import read_history, start_history
+    from dropbench.results.series import confirms_regression
+
+    if options.workers is None and not (suite and "workers" in Suite.read(suite).settings):
+        options = replace(options, workers=NIGHTLY_WORKERS)
+    start_history(history)
+    read_history(history)  # To refuse a newer format before any work.
+    run = options.measure("nightly", suite)
+    review = _publish(run, history, keep_folder=options.out is not None)
+    if confirms_regression(review.series, review.history.nights[-1]):
+        raise typer.Exit(EXIT_REGRESSION)
+    exit_if_failed(run)
+
+
+def _publish(run: "Run", folder: Path, *, keep_folder: bool) -> "Review":
+    """Only a finished run enters the history. The lock makes each writer's verdict and site include the last's."""
+    from dropbench.harness.execute import write_outputs
+    from dropbench.kernels.native import locks
+    from dropbench.reports.history import Review
+    from dropbench.reports.site import write_site
+    from dropbench.reports.terminal import print_answer
+    from dropbench.results.history import RUNS, add_night, name_of, read_history
+
+    write_outputs(run)
+    with locks.held(folder / ".lock", "a night"):
+        shutil.copytree(run.folder, folder / RUNS / name_of(run), dirs_exist_ok=True)
+        review = Review(add_night(read_history(folder), run))
+        page = write_site(review)
+    if not keep_folder:
+        shutil.rmtree(run.folder)
+    print_answer(review.answer(), page)
+    return review
+
+
+def compare(
+    before: Annotated[Path, typer.Argument(metavar="RUN", help="The earlier run's folder.")],
+    after: Annotated[Path, typer.Argument(metavar="RUN", help="The later run's folder.")],
+) -> None:
+    """Say what changed from one run to another. Exit 1 on a regression."""
+    from dropbench.reports.terminal import print_answer
+    from dropbench.reports.two_runs import answer
+    from dropbench.results.compare import NOT_COMPARABLE, compare_runs
+    from dropbench.results.folder import read_run
+
+    comparison = compare_runs(read_run(before), read_run(after))
+    shifts, refusal = comparison.shifts, f"{before} and {after} are {NOT_COMPARABLE}"
+    if not shifts:
+        raise InputError(
+            f"{refusal}: no workload, allocator, measure and strategy is in both; run the same command twice"
+        )
+    if all(shift.verdict == NOT_COMPARABLE for shift in shifts):
+        raise InputError(
+            f"{refusal}: on {shifts[0].after.case_title}, {shifts[0].detail}; repeat one to match"
+        )
+    print_answer(answer(comparison))
+    if any(shift.verdict == "slower" for shift in shifts):
+        raise typer.Exit(EXIT_REGRESSION)
+    if any(shift.has_failed for shift in shifts):
+        raise typer.Exit(EXIT_CELL_FAILED)
