@@ -23,6 +23,10 @@ PROGRAMS = {
     "tree-map": Shipped("builds and drops a Std.TreeMap with random keys", 25_000),
     "hash-map": Shipped("builds and drops a Std.HashMap with random keys", 100_000),
     "derivatives": Shipped("differentiates formulas that share their parts", 4000),
+    "constants": Shipped("returns unchanging grammar rules; for closed-terms and ground", 200_000),
+    "temporaries": Shipped("passes short-lived objects to callees; for stack-promote and devirtualize", 500_000),
+    "scratch": Shipped("gives each request a scratch record; for uncount and free-locals", 1_000_000),
+    "side-exits": Shipped("guards each field that it loads; for refcount-pairs and sink", 30_000),
 }
 
 

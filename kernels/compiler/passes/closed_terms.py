@@ -78,10 +78,12 @@ class _Extraction:
             for index, statement in enumerate(node.block.statements):
                 if isinstance(statement, ir.Let) and statement.var not in self._closed:
                     self._consider(statement, node, index)
-        for var, uses in self._absorbed.items():
-            if uses == len(self._users[var]):
-                for statement in (self._nest.lets[var], *self._counting[var]):
+        for var, let in reversed(self._nest.lets.items()):  # Delete what only the lifted terms needed.
+            if 0 < self._absorbed[var] == len(self._users[var]):
+                for statement in (let, *self._counting[var]):
                     self._patch.replace(statement)
+                if self._is_cheap(let):
+                    self._absorbed.update(walk.operands(let))
 
     def _consider(self, let: ir.Let, node: Node, index: int) -> None:
         room = self._room(let)
