@@ -4,8 +4,6 @@ from dropbench.kernels.compiler.ownership import DEEP, PLAIN, Binding, Kind, Sta
 from dropbench.kernels.compiler.primitives import NAT_LIMIT, PRIMITIVES, signature
 from dropbench.workloads.ir import syntax as ir
 
-_UNCOUNTED = ("tagged", "void", ir.ERASED)
-
 
 def fresh(state: State, type_: ir.Type, *, borrowed: bool = False) -> Binding:
     """A value of which only the type is known. Unless borrowed, it comes with a credit."""
@@ -25,6 +23,11 @@ class Effects:
     def binding(self, var: str) -> Binding:
         """What a variable, or `◾`, stands for."""
         return PLAIN if var == ir.ERASED else self.state.variables[var]
+
+    def pass_as(self, arg: str, param: ir.Param) -> None:
+        """Lean knows a value to be tagged if it passes it at a type that has no count."""
+        if param.type in ("tagged", "void", ir.ERASED):
+            self.state.make_plain(*self._numbers(arg))
 
     def apply(self, step: ir.Statement | ir.Terminator, types: dict[str, ir.Type]) -> None:
         """Follow one instruction, given the types of its variables."""
@@ -47,8 +50,8 @@ class Effects:
                 number = self._unique(var)
                 state.take(number, index)
                 state.store(number, index, self._numbers(value)[0])
-            case ir.SetTag(var):
-                self._unique(var)
+            case ir.SetTag(var, tag):
+                state.update(self._unique(var), known=tag)
             case ir.USet(var) | ir.SSet(var):
                 self._read(var)
             case ir.Del(var) if not state.is_plain(self._read(var)):
@@ -119,7 +122,7 @@ class Effects:
         number = self.state.add(value)
         for index, arg in enumerate(ctor.args):
             self.state.store(number, index, self._numbers(arg)[0])
-        self.state.update(number, unique=True)
+        self.state.update(number, unique=True, known=ctor.shape.tag)
         return number
 
     def _call(self, call: ir.Call, type_: ir.Type) -> Binding:
@@ -131,8 +134,8 @@ class Effects:
                 state.make_plain(number)
             return fresh(state, type_)
         pairs = list(zip(call.args, callee.params, strict=True))
-        for number in self._numbers(*(arg for arg, param in pairs if param.type in _UNCOUNTED)):
-            state.make_plain(number)
+        for arg, param in pairs:
+            self.pass_as(arg, param)
         self._spend(*(arg for arg, param in pairs if not param.borrowed))
         for number in self._numbers(*(arg for arg, param in pairs if param.borrowed)):
             state.publish(number)

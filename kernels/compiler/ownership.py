@@ -46,7 +46,7 @@ class Value(NamedTuple):
     changed: bool = False
     fields: tuple[tuple[int, int], ...] = ()  # (index, child)
     holders: frozenset[tuple[int, int]] = frozenset()  # (parent, index)
-    known: int | None = None  # A byte's value on this path.
+    known: int | None = None  # A byte's value on this path, or the tag of an object built on it.
     site: tuple[str, str] = ("", "")  # A stack object's variable and constructor.
 
 

@@ -11,11 +11,15 @@ from collections.abc import Hashable, Iterator
 from dropbench.kernels.compiler import flow, joins
 from dropbench.kernels.compiler.effects import Effects, fresh
 from dropbench.kernels.compiler.ownership import Kind, State, Violation
+from dropbench.kernels.compiler.primitives import PRIMITIVES
 from dropbench.kernels.compiler.statics import lay_out
 from dropbench.workloads.ir import syntax as ir
 
 EXACT_STATES = 8  # A join point's body is checked once for each state, and past this many they are merged.
-MAX_STATES = 512
+MAX_STATES, MAX_LOOP_STATES = 4096, 512  # Each live result of `isShared` may double them.
+
+# Lean generates these wrappers, which return a borrowed result as if it were owned, and makes no closure of them.
+_NEVER_CALLED = {f"{name}._boxed" for name, row in PRIMITIVES.items() if row.lender is not None}
 
 
 def verify(program: ir.Program) -> None:
@@ -23,8 +27,9 @@ def verify(program: ir.Program) -> None:
     graphs = flow.graphs(program)
     lay_out(program)
     objects = _object_constructors(program, graphs)
-    for graph in graphs.values():
-        _Verifier(program, graph, objects).run()
+    for name, graph in graphs.items():
+        if name not in _NEVER_CALLED:
+            _Verifier(program, graph, objects).run()
 
 
 def _object_constructors(program: ir.Program, graphs: dict[str, flow.Graph]) -> set[str]:
@@ -98,7 +103,7 @@ class _Verifier:
         if self.checked[node] + len(states) > EXACT_STATES:
             states = _merged(states)
         self.checked[node] += len(states)
-        if self.checked[node] > MAX_STATES:
+        if self.checked[node] > (MAX_LOOP_STATES if node.join.loop else MAX_STATES):
             self.line = node.join.line
             if node.join.loop:
                 raise Violation(f"the jumps back to {node.join.name} do not restore its references")
@@ -138,7 +143,7 @@ class _Verifier:
                 inside.update(number, known=tag)
                 for tested in (tested for tested, flag in state.tests.items() if flag == number and tag == 0):
                     inside.update(tested, unique=not inside.is_plain(tested))
-            elif case.type != "obj" and arm.name not in self.objects and not (value.fields or value.unique):
+            elif case.type != "obj" and arm.name not in self.objects and only is None:
                 inside.make_plain(number)
             yield target, inside
 
@@ -151,6 +156,7 @@ class _Verifier:
         variables = {name: state.variables[name] for name in sorted({*self.live[target.index], *target.manuals})}
         for param, arg in zip(target.join.params, jump.args, strict=True):
             variables[param.name] = effects.binding(arg)
+            effects.pass_as(arg, param)
         trimmed = joins.trim(state, variables)
         if (key := joins.key(trimmed)) not in self.seen[target]:
             self.seen[target].add(key)

@@ -19,8 +19,8 @@ from dropbench.kernels.strategies.catalog import STRATEGIES
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir.walk import instructions
 
-# Numba's time grows faster than the size of a function, and has a fixed part for each.
-MAX_INSTRUCTIONS, MAX_FUNCTION_INSTRUCTIONS, MAX_FUNCTIONS = 50_000, 5_000, 2_000
+# Numba takes some milliseconds for each instruction, and some tens of them for each function.
+MAX_INSTRUCTIONS, MAX_FUNCTION_INSTRUCTIONS, MAX_FUNCTIONS = 20_000, 5_000, 1_000
 
 _RUNTIME = tuple(
     f"dropbench.kernels.{name}" for name in ("runtime.core", "runtime.routines", "runtime.phases", "driver")

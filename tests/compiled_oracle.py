@@ -1,0 +1,65 @@
+"""Holds compiled code to the interpreter in this process, for the tests and for benchmarks/programs.py."""
+
+from functools import cache
+
+from random_programs import random_program
+
+from dropbench.kernels import builds
+from dropbench.kernels.compiler.entry import runnable
+from dropbench.kernels.compiler.interpreter import interpret
+from dropbench.kernels.compiler.loader import Loaded, Memory, count
+from dropbench.kernels.compiler.lowering.unit import lower
+from dropbench.kernels.compiler.passes.registry import PASSES, optimize
+from dropbench.kernels.compiler.verifier import verify
+from dropbench.kernels.loops import Code, entry_of
+from dropbench.kernels.native.build import compiled
+from dropbench.kernels.strategies.catalog import resolve
+from dropbench.workloads.spec import Spec
+
+
+@cache
+def memory():
+    return Memory(heap_bytes=16 << 20, stack_bytes=256 << 10, flat=True)
+
+
+def load(programs, entry, *, counting=True):
+    """Each program's timed build, paired with its counting build. They are compiled together."""
+    for program in programs:
+        verify(program)
+    units = [lower(runnable(program, entry, 0), entry) for program in programs]
+    wanted = [[unit.timed("flat"), *[unit.counting()] * counting] for unit in units]
+    compiled([build for each in wanted for build in each])
+    pairs = zip(units, wanted, strict=True)
+    return [[Loaded(build.entry(), unit.layout, memory()) for build in each] for unit, each in pairs]
+
+
+@cache
+def strategy(name):
+    loop = resolve(Spec(name))
+    compiled([builds.timed(loop.source, "flat")])
+    return entry_of(loop, Code.of(loop, "flat"))
+
+
+def run(timed, arg, strategy_name="dfs"):
+    """The answer, and how many objects are left that no constant holds."""
+    with timed.fresh(strategy(strategy_name)):
+        timed.start_up()
+        timed.run(arg)
+        return timed.answer, memory().blocks_in_use() - timed.persistent_objects
+
+
+def assert_agree(program, entry, loaded, args):
+    timed, counting = loaded
+    for arg in args:
+        expected, tally = interpret(program, entry, arg), count(counting, arg)
+        assert (tally.outcome.answer, tally.outcome.counts) == (expected.answer, expected.counts), arg
+        assert tally.outcome.startup.allocations == expected.startup.allocations
+        assert run(timed, arg) == (expected.answer, tally.left_objects)
+
+
+def assert_random_programs_agree(seeds):
+    """A third go as generated, a third through every pass, and a third leak by design."""
+    arms = [(), tuple(PASSES), ("uncount", "stack-promote")]
+    programs = [optimize(random_program(seed), arms[seed % 3]) for seed in seeds]
+    for program, loaded in zip(programs, load(programs, "main"), strict=True):
+        assert_agree(program, "main", loaded, range(6))
