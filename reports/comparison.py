@@ -13,6 +13,9 @@ from dropbench.results.summary import NOT_MEASURED
 
 MAX_SENTENCES = 4
 MEAN = "Geometric mean"
+_OF_HEAPS = ["ns per object", "Instr. per object"]
+_OF_PROGRAMS = ["Time", "Instr.", "Start-up", "Peak bytes"]
+COLUMNS = ["Strategy", *_OF_HEAPS, *_OF_PROGRAMS, "Ratio", "Interval", "Verdict"]
 TONES: dict[str, Tone] = {
     "faster": "good",
     "slower": "bad",
@@ -32,6 +35,10 @@ class Entrant(NamedTuple):
     @property
     def is_bound(self) -> bool:
         return is_bound(self.outcomes[0].cell)
+
+    @property
+    def has_verdict(self) -> bool:
+        return any(outcome.verdict in ("faster", "slower", "same") for outcome in self.outcomes)
 
     @property
     def rated(self) -> list[Outcome]:
@@ -65,10 +72,15 @@ def sentences(outcomes: Outcomes, entrants: list[Entrant]) -> list[str]:
     """The best contender comes first. One that failed somewhere ranks below all that did not."""
     contenders = [entrant for entrant in entrants if entrant.rated and not entrant.is_bound]
     contenders.sort(key=lambda entrant: (len(entrant.outcomes) - len(entrant.rated), entrant.mean.ratio))
-    if outcomes.run.plan.settings.runner == "pyperf":
-        found = [_unjudged(entrant) for entrant in contenders]
-    else:
-        found = [_judged(entrant) for entrant in contenders]
+    doubt = (
+        "pyperf's runner gives no verdict"
+        if outcomes.run.plan.settings.runner == "pyperf"
+        else "the verdict is unclear"
+    )
+    found = [
+        _judged(entrant) if entrant.has_verdict else f"{_measured(entrant)}, but {doubt}."
+        for entrant in contenders
+    ]
     if len(found) > MAX_SENTENCES:
         found[MAX_SENTENCES - 1 :] = [f"The table has the other {len(found) - MAX_SENTENCES + 1} strategies."]
     bounds = [
@@ -90,17 +102,14 @@ def _judged(entrant: Entrant) -> str:
     if len(entrant.outcomes) == 1:
         (only,) = entrant.outcomes
         place, size = words.short(only.case_title), words.factor(only.estimate.ratio)
-        if only.verdict in ("faster", "slower"):
-            return f"{name} is {size} {only.verdict} than {baseline} on {place}."
-        if only.verdict == "same":
-            return f"{name} is the same as {baseline} on {place}."
-        return f"{name} takes {words.ratio(only.estimate.ratio)} the time of {baseline} on {place}, but the verdict is unclear."
+        relation = "the same as" if only.verdict == "same" else f"{size} {only.verdict} than"
+        return f"{name} is {relation} {baseline} on {place}."
     clauses: list[str] = []
     for verdict, alone, against in (
         ("faster", "faster", "faster than"),
         ("same", "the same", "the same as"),
         ("slower", "slower", "slower than"),
-        ("unclear", "unclear", "not clearly different from"),
+        ("unclear", "unclear", ""),
         ("", "without a ratio", ""),
     ):
         if own := [outcome for outcome in entrant.outcomes if outcome.verdict == verdict]:
@@ -119,13 +128,10 @@ def _extreme(outcomes: list[Outcome], verdict: str) -> str:
     return f" ({lead}{words.factor(most.estimate.ratio)}, {words.short(most.case_title)})"
 
 
-def _unjudged(entrant: Entrant) -> str:
+def _measured(entrant: Entrant) -> str:
     (name, baseline), rated = _names(entrant), entrant.rated
     place = words.short(rated[0].case_title) if len(rated) == 1 else f"average over {len(rated)} workloads"
-    return (
-        f"{name} took {words.ratio(entrant.mean.ratio)} the time of {baseline} on {place}; "
-        "pyperf's runner gives no verdict."
-    )
+    return f"{name} took {words.ratio(entrant.mean.ratio)} the time of {baseline} on {place}"
 
 
 def _without_contest(outcomes: Outcomes) -> str:
@@ -152,11 +158,10 @@ def cell_table(outcomes: Outcomes, means: list[Row]) -> Table:
         (title, [_row(each) for each in own])
         for title, own in zip(headings(outcomes), outcomes.by_case, strict=True)
     ]
-    columns = ["Strategy", "ns per object", "Time", "Instr. per object", "Ratio", "Interval", "Verdict"]
-    return Table(columns, [*groups, (MEAN, means)]).without_empty_columns()
+    return Table(COLUMNS, [*groups, (MEAN, means)]).without_empty_columns()
 
 
-def verdict_word(outcome: Outcome) -> str:
+def _verdict_word(outcome: Outcome) -> str:
     if not outcome.has_time:
         return outcome.status
     if outcome.cell.role == "control":
@@ -164,14 +169,25 @@ def verdict_word(outcome: Outcome) -> str:
     return "bound" if is_bound(outcome.cell) and outcome.cell.role != "baseline" else outcome.verdict
 
 
+def _costs(outcome: Outcome) -> list[str]:
+    instructions = outcome.counts.get("instructions", math.nan)
+    if outcome.is_per_object:
+        costs = [words.number(outcome.per_object(total)) for total in (outcome.elapsed_ns, instructions)]
+        return costs + [""] * len(_OF_PROGRAMS)
+    return [""] * len(_OF_HEAPS) + [
+        words.duration(outcome.elapsed_ns),
+        words.large(instructions),
+        words.duration(outcome.phases.get("startup_ns", math.nan)),
+        words.large(outcome.counts.get("peak_bytes", math.nan)),
+    ]
+
+
 def _row(outcome: Outcome) -> Row:
-    found, word = outcome.estimate, verdict_word(outcome)
+    found, word = outcome.estimate, _verdict_word(outcome)
     compared = outcome.cell.role != "baseline"
     cells = [
         outcome.cell.title,
-        words.number(_shown_ns(outcome)) if outcome.is_per_object else "",
-        "" if outcome.is_per_object else words.duration(outcome.elapsed_ns),
-        words.number(outcome.per_object(outcome.counts.get("instructions", math.nan))),
+        *_costs(outcome),
         words.ratio(found.ratio) if compared else "",
         words.bounds(found.low, found.high) if compared else "",
         word,
@@ -186,5 +202,11 @@ def _mean_row(entrant: Entrant, noise_band: float) -> Row | None:
     if len(entrant.rated) < len(entrant.outcomes):
         title += f" ({len(entrant.rated)} of {len(entrant.outcomes)} workloads)"
     word = "bound" if entrant.is_bound else "" if math.isnan(mean.low) else mean.verdict(noise_band)
-    cells = [title, "", "", "", words.ratio(mean.ratio), words.bounds(mean.low, mean.high), word]
+    cells = [
+        title,
+        *[""] * len(_OF_HEAPS + _OF_PROGRAMS),
+        words.ratio(mean.ratio),
+        words.bounds(mean.low, mean.high),
+        word,
+    ]
     return Row(cells, TONES.get(word, ""))

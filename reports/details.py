@@ -12,7 +12,7 @@ from dropbench.results.records import Host
 
 
 def _column(name: str) -> str:
-    return name.removesuffix("_ns").replace("_", " ").capitalize()
+    return name.removesuffix("_ns").replace("_", " ").replace("startup", "start-up").capitalize()
 
 
 def _by_cell(outcomes: Outcomes, names: Iterable[str], shown: Callable[[Outcome, str], str]) -> Table:
@@ -59,7 +59,7 @@ def shapes(outcomes: Outcomes) -> Iterator[Section]:
     ]
     if names:
         table = Table(["Workload", *map(_column, names)], [("", rows)], ends_in_words=False)
-        yield Section("Workloads", "What each holds.", table=table)
+        yield Section("Workloads", "What each holds before it is dropped or run.", table=table)
 
 
 def host_facts(host: Host) -> str:

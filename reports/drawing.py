@@ -180,9 +180,9 @@ def to_svg(figure: Figure) -> Markup:
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = text.getvalue()
     svg = re.sub(r'(?<=<g) id="[^"]*"|(?<=>)\n *(?=<)', "", svg[svg.index("<svg") :])
-    return Markup(re.sub(r'(?<=<path d=")[^"]*', _shortened, svg))
+    return Markup(re.sub(r'(?<=<path d=")[^"]{1000,}', _shortened, svg))
 
 
 def _shortened(path: re.Match[str]) -> str:
-    """To a tenth of a point, which is a third of the bytes."""
+    """A long path, to a tenth of a point, which halves its bytes."""
     return re.sub(r"(?<=\.\d)\d+|\s+(?=[A-Za-z])|(?<=[A-Za-z]) ", "", path[0])

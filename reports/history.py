@@ -50,7 +50,7 @@ class Review:
 
     def recent(self, series: Series) -> list[Change]:
         """The changes that still stand and are still news, the weightiest first."""
-        standing = (change for change in series.changes if change.stands)
+        standing = (change for change in series.changes if change.is_latest and change.has_lasted)
         news = [c for c in standing if self.tonight - (c.confirmed or c.first).number < RECENT_NIGHTS]
         return sorted(news, key=_weight, reverse=True)
 
@@ -153,6 +153,8 @@ class Review:
             state += ", though the code is the same" * (
                 change.before.case.code_hash == change.first.case.code_hash
             )
+            if not change.has_lasted:
+                state, tone = "did not last", "quiet"
             since = f"{change.first.night.added:%Y-%m-%d}"
             rows.append(
                 Row([change.title, size(change), since, _commits(change), str(change.nights), state], tone)

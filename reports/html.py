@@ -1,9 +1,11 @@
 """An answer and its sections as one offline HTML file."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
 from dropbench.reports.document import Answer, Section
 from dropbench.results.folder import write_atomically
@@ -15,6 +17,14 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+
+
+def _with_flags(text: str) -> Markup:
+    """A browser would break `--workers` after its dashes."""
+    return Markup(re.sub(r"(?<= )--[a-z]+", r"<code>\g<0></code>", escape(text)))
+
+
+_TEMPLATES.filters["with_flags"] = _with_flags
 
 
 def write_page(

@@ -40,8 +40,9 @@ def _flip(flip: Flip, axis: str) -> str:
 
 
 def _advice(advice: Advice, fresh: pd.DataFrame, is_one_of_several: bool) -> Iterator[str]:
-    lead = _recommendation(advice, fresh)
+    lead, *doubts = _recommendation(advice, fresh)
     yield f"For {words.short(advice.strategy)}, {lead[0].lower()}{lead[1:]}" if is_one_of_several else lead
+    yield from doubts
     name = words.short(advice.strategy)
     if advice.helped and advice.unhelped:
         yield f"No capacity helps {name} on {_places(advice.unhelped, 'or')}."
@@ -67,39 +68,40 @@ def _places(curves: list[Curve], word: str = "and") -> str:
     return words.some((curve.workload for curve in curves), word)
 
 
-def _recommendation(advice: Advice, fresh: pd.DataFrame) -> str:
+def _recommendation(advice: Advice, fresh: pd.DataFrame) -> list[str]:
     band = words.percent(advice.noise_band)
     if not advice.helped:
         if len(advice.unhelped) == len(advice.curves):
-            return f"No capacity helps on {_places(advice.curves, 'or')}, so none is recommended."
-        return "No capacity is shown to help, so none is recommended."
+            return [f"No capacity helps on {_places(advice.curves, 'or')}, so none is recommended."]
+        return ["No capacity is shown to help, so none is recommended."]
     if advice.falling:
         last = advice.enough_for(advice.falling[0])
-        return (
+        return [
             f"The curve still falls at capacity {last} on {_places(advice.falling)}, so no capacity is "
             "recommended. Sweep larger ones with --capacity."
-        )
+        ]
     scope = "every workload" if len(advice.helped) == len(advice.curves) else "every workload that it helps"
     scope = _places(advice.helped) if len(advice.helped) == 1 else scope
-    if not advice.shortlist:
-        text = f"No one capacity is within {band} of the best on {scope}."
-        if gaps := advice.worst_gaps:
-            nearest = min(gaps, key=gaps.__getitem__)
-            text += f" Capacity {nearest} comes nearest, at most {words.percent(gaps[nearest] - 1)} behind."
-        return text
     if capacity := advice.confirmed(fresh):
-        return f"Capacity {capacity} is enough: fresh workers confirm that it is within {band} of the best on {scope}."
-    return f"Capacity {advice.shortlist[0]} looks enough, but is not confirmed: {_doubt(advice, fresh)}"
+        return [
+            f"Capacity {capacity} is enough: fresh workers confirm that it is within {band} of the best on {scope}."
+        ]
+    if advice.adequate:
+        return [f"Capacity {advice.shortlist[0]} looks enough, but is not confirmed.", _doubt(advice, fresh)]
+    lack = f"No one capacity is shown to be within {band} of the best on {scope}"
+    if not advice.shortlist:
+        return [f"{lack}."]
+    return [f"{lack}; {advice.shortlist[0]} comes nearest.", _doubt(advice, fresh)]
 
 
 def _doubt(advice: Advice, fresh: pd.DataFrame) -> str:
     gap = advice.widest_gap(advice.shortlist[0], fresh)
     if gap is None:
-        return "too few fresh workers have timed it."
+        return "Too few fresh workers have timed it."
     found = gap.estimate
     remedy = "" if found.low > 1 + advice.noise_band else " More --workers may settle it."
     return (
-        f"on fresh workers it takes {words.ratio(found.ratio)} ({words.bounds(found.low, found.high)}) the time "
+        f"On fresh workers it takes {words.ratio(found.ratio)} ({words.bounds(found.low, found.high)}) the time "
         f"of capacity {gap.rival.cell.varied['capacity']} on {words.short(gap.workload)}.{remedy}"
     )
 

@@ -23,11 +23,18 @@ def count(value: float) -> str:
     return f"{value:,.0f}" if value == round(value) or value >= 100 else number(value)
 
 
+def _scaled(value: float, units: dict[str, float]) -> str | None:
+    return next((number(value / size) + unit for unit, size in units.items() if value >= size * 0.9995), None)
+
+
+def large(value: float) -> str:
+    return _scaled(value, {" G": 1e9, " M": 1e6, " k": 1e3}) or count(value)
+
+
 def duration(time_ns: float) -> str:
-    for unit, size in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
-        if time_ns >= size * 0.9995:
-            return f"{number(time_ns / size)} {unit}"
-    return "" if math.isnan(time_ns) else f"{number(time_ns)} ns"
+    if math.isnan(time_ns):
+        return ""
+    return _scaled(time_ns, {" s": 1e9, " ms": 1e6, " µs": 1e3}) or f"{number(time_ns)} ns"
 
 
 def ratio(value: float) -> str:

@@ -63,11 +63,15 @@ class Advice:
         capacities = [value for value in (gaps[0] if gaps else ()) if all(value in own for own in gaps)]
         return {value: max(own[value] for own in gaps) for value in capacities}
 
+    @property
+    def adequate(self) -> list[Value]:
+        return [value for value, gap in self.worst_gaps.items() if gap <= 1 + self.noise_band]
+
     @cached_property
     def shortlist(self) -> list[Value]:
-        """The smallest adequate capacities, which fresh workers are to try in order."""
-        adequate = [value for value, gap in self.worst_gaps.items() if gap <= 1 + self.noise_band]
-        return [] if self.falling else adequate[:TRIES]
+        """What fresh workers are to try, in order: the smallest adequate capacities, or else the nearest."""
+        nearest = sorted(self.worst_gaps, key=self.worst_gaps.__getitem__)[:1]
+        return [] if self.falling else self.adequate[:TRIES] or nearest
 
     def enough_for(self, curve: Curve) -> Value:
         """The smallest capacity within the noise band of the best, on this workload alone."""

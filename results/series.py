@@ -26,7 +26,12 @@ class Change(NamedTuple):
     first: Point
     confirmed: Point | None  # None while it is only suspected.
     nights: int  # On which it was seen.
-    stands: bool  # No later step has followed it.
+    is_latest: bool  # No step has followed it.
+
+    @property
+    def has_lasted(self) -> bool:
+        """Later nights may draw a level back to where it was, too gently to make a step."""
+        return abs(math.log(self.ratio)) > math.log1p(self.first.night.noise_band) / 2
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Segment:
                 points[step.first],
                 points[step.confirmed],
                 nights=end - step.first - (end == len(points) and suspected is not None),
-                stands=end == len(points),
+                is_latest=end == len(points),
             )
             for index, (step, end) in enumerate(zip(steps, ends, strict=True))
         ]

@@ -1,0 +1,117 @@
+"""Runs with chosen times and seeded noise, for testing what is said about runs without timing anything."""
+
+import itertools
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from dropbench.results.folder import Run, write_batch, write_plan
+from dropbench.results.records import Batch, Case, Cell, Check, Failure, Host, Plan, Settings, Timing, Worker
+
+HOST = Host(
+    name="alpha", cpu="Chip 1", system="Linux", versions={"numba": "1"}, numba_settings={}, code_hash="k"
+)
+OBJECTS = 1000
+_STARTS = (datetime(2026, 3, 1, tzinfo=UTC) + timedelta(minutes=n) for n in itertools.count())
+
+
+def _facts(title):
+    """A title like `deque:capacity=8` stands for a point of a sweep."""
+    series, _, keys = title.partition(":")
+    pairs = [pair.split("=") for pair in keys.split(",") if "=" in pair]
+    varied = {key: int(value) if value.isdigit() else value for key, value in pairs}
+    return {"spec": title, "series": series, "varied": varied, "definition": {"name": series, **dict(pairs)}}
+
+
+def _case(title, strategies, measure, definition):
+    cells = []
+    for index, strategy in enumerate(strategies):
+        role = "control" if strategy == "control" else "candidate" if index else "baseline"
+        name, _, passes = strategy.partition(" + ")
+        cells.append(Cell(strategy=name, passes=passes, role=role, **_facts(name)))
+    facts = _facts(title)
+    facts["definition"] |= definition
+    return Case(workload=title, allocator="flat", measure=measure, cells=cells, **facts)
+
+
+def timed(times, stage="main", workers=6, noise=0.002, seed=0, host=HOST, phases=()):
+    """Workers for `{(case, cell): ns per object}`."""
+    random = np.random.default_rng([seed, stage == "main"])
+
+    def samples(time):
+        elapsed = OBJECTS * time * np.exp(random.normal(0, noise) + random.normal(0, noise / 2, 3))
+        return {"elapsed_ns": elapsed.tolist(), **{name: (elapsed / len(phases)).tolist() for name in phases}}
+
+    return [
+        Worker(
+            index=index,
+            stage=stage,
+            host=host,
+            timings=[
+                Timing(case=case, cell=cell, samples=samples(time)) for (case, cell), time in times.items()
+            ],
+        )
+        for index in range(workers)
+    ]
+
+
+def invented(
+    times,
+    *,
+    folder=None,
+    kind="run",
+    measure="drop",
+    counts=None,
+    code="a",
+    fingerprint="f",
+    definition=None,
+    commit=None,
+    settings=None,
+    **timing,
+):
+    """From `{workload: {strategy: ns per object}}`. Text for a time is the status of a failure."""
+    host = timing.get("host", HOST)
+    plan = Plan(
+        kind=kind,
+        created=next(_STARTS),
+        command="dropbench invented",
+        commit=commit,
+        dirty=False,
+        host=host,
+        settings=Settings(**{"workers": timing.get("workers", 6), **(settings or {})}),
+        cases=[_case(title, own, measure, definition or {}) for title, own in times.items()],
+    )
+    checks, sound = {}, {}
+    for case, own in enumerate(times.values()):
+        failed = {cell: time for cell, time in enumerate(own.values()) if isinstance(time, str)}
+        sound |= {(case, cell): time for cell, time in enumerate(own.values()) if cell not in failed}
+        checks[case] = Check(
+            case=case,
+            host=host,
+            fingerprint=fingerprint,
+            code_hash=code,
+            shape={"objects": OBJECTS},
+            counts={
+                cell: counts(title) if counts else {"objects": OBJECTS} for cell, title in enumerate(own)
+            },
+            failures=[
+                Failure(case=case, cell=cell, status=text, detail="it broke") for cell, text in failed.items()
+            ],
+            sample_s={},
+            timed_s={},
+        )
+    run = Run(folder, plan, checks, timed(sound, **timing))
+    if folder:
+        folder.mkdir(exist_ok=True)
+        write_plan(folder, plan)
+        write_batch(folder, "all", Batch(checks=list(checks.values()), workers=run.workers))
+    return run
+
+
+def capacity_sweep(curves, **options):
+    """From `{workload: [ratio at capacity 1, 2, 4, ...]}`."""
+    times = {
+        title: {"dfs": 1, **{f"deque:capacity={1 << step}": ratio for step, ratio in enumerate(ratios)}}
+        for title, ratios in curves.items()
+    }
+    return invented(times, kind="sweep", counts=lambda _: {"objects": OBJECTS, "overflows": 250}, **options)
