@@ -69,9 +69,9 @@ def answer(outcomes: Outcomes) -> Answer:
 
 
 def sentences(outcomes: Outcomes, entrants: list[Entrant]) -> list[str]:
-    """The best contender comes first. One that failed somewhere ranks below all that did not."""
+    """The best contender comes first, of those with a ratio on the most workloads."""
     contenders = [entrant for entrant in entrants if entrant.rated and not entrant.is_bound]
-    contenders.sort(key=lambda entrant: (len(entrant.outcomes) - len(entrant.rated), entrant.mean.ratio))
+    contenders.sort(key=lambda entrant: (-len(entrant.rated), entrant.mean.ratio))
     doubt = (
         "pyperf's runner gives no verdict"
         if outcomes.run.plan.settings.runner == "pyperf"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,10 @@ from dropbench.reports.notes import headings
 from dropbench.results.outcomes import Outcomes
 from dropbench.results.statistics import Estimate
 
-MAX_DOTTED = 3  # Strategies beside the baseline. With more, a heat map leads.
+MAX_DOTTED = 3  # Strategies beside the baseline, on a typical row. With more, a heat map leads.
 MAX_ROWS, MAX_COLUMNS, MAX_STRIPS = 40, 16, 60
 WIDTH, TITLE_LENGTH = 360, 64
-TITLE_PT, LINE_PT, GAP_PT = 13, 8, 5
+TITLE_PT, LINE_PT, GAP_PT = 14, 9, 4
 
 
 class Mark(NamedTuple):
@@ -51,12 +52,12 @@ def lead_section(outcomes: Outcomes, table: Table) -> Section:
     rows = _most_changed(rows, MAX_ROWS)
     if any(len(entrant.rated) > 1 for entrant in shown):
         rows.append((MEAN, [Mark(each.title, each.mean) for each in shown if len(each.rated) > 1]))
-    if len(shown) > MAX_DOTTED and len(rows) > 1:
+    if len(rows) > 1 and median(len(marks) for _, marks in rows) > MAX_DOTTED:
         chart = _heat_map(rows, [entrant.title for entrant in shown], outcomes.band)
-        how = "Each number is a time over the baseline's: blue is faster and orange slower. Bold ones have a verdict of faster or slower."
+        how = "Each number is a time over the baseline's: blue is faster, and orange slower. Bold clears the noise."
     else:
         chart = _dots(rows, _looks(shown), outcomes.band)
-        how = "Each dot is a time over the baseline's, and its line is the interval. One that clears the grey noise band is faster or slower."
+        how = "Each dot is a time over the baseline's, with its interval. The grey band is noise."
     if outcomes.run.plan.settings.runner == "pyperf":
         how = "Each mark is a median time over the baseline's, taken at another moment."
     how += " The chart has the best strategies and the largest effects; the table has all." * cut
@@ -124,7 +125,7 @@ def _ladder(rows: Rows, named: dict[str, Look]) -> tuple[Figure, Axes, list[tupl
     figure = drawing.canvas(WIDTH, head + tops[-1] + 30)
     axes = drawing.place(figure, 4, head, 4, 30)
     axes.set(ylim=(tops[-1], 0), yticks=[])
-    drawing.legend(figure, named, columns, 28)
+    drawing.legend(figure, named, columns, 32)
     axes.hlines(tops[:-1], 0, 1, drawing.BAND, linewidth=0.7, transform=axes.get_yaxis_transform())
     placed = []
     for top, (title, marks) in zip(tops, rows, strict=False):

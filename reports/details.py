@@ -32,7 +32,7 @@ def phases(outcomes: Outcomes) -> Iterator[Section]:
     if names := [name for each in outcomes.all for name in each.phases]:
         how = "Median time in each phase: per object for a heap, and in all for a program."
         if any(case.measure == "churn" for case in outcomes.run.plan.cases):
-            how += " The order of one drop decides where the next build's objects lie, so a loop can win the drop and lose the round."
+            how += " A drop's order places the next build's objects, so a loop can win the drop and lose the round."
         yield Section("Phases", how, table=_by_cell(outcomes, names, shown))
 
 
@@ -70,7 +70,7 @@ def host_facts(host: Host) -> str:
 
 def provenance(run: Run) -> list[tuple[str, str]]:
     plan, settings = run.plan, run.plan.settings
-    hosts = dict.fromkeys(host_facts(each.host) for each in (*run.checks.values(), *run.workers))
+    hosts = dict.fromkeys(host_facts(worker.host) for worker in run.workers)
     seeds = sorted({case.definition["seed"] for case in plan.cases if "seed" in case.definition})
     method = (
         f"{settings.runner} runner, {words.plural(settings.workers, 'worker')}, {settings.budget_s:g} s a cell, "

@@ -150,17 +150,18 @@ class Review:
             tone: Tone = "" if not change.confirmed else "bad" if change.ratio > 1 else "good"
             state = "suspected" if not change.confirmed else "confirmed"
             state += " tonight" * bool(change.confirmed and change.confirmed.number == self.tonight)
-            state += ", though the code is the same" * (
-                change.before.case.code_hash == change.first.case.code_hash
-            )
             if not change.has_lasted:
                 state, tone = "did not last", "quiet"
+            code = "same" if change.before.case.code_hash == change.first.case.code_hash else "changed"
             since = f"{change.first.night.added:%Y-%m-%d}"
             rows.append(
-                Row([change.title, size(change), since, _commits(change), str(change.nights), state], tone)
+                Row(
+                    [change.title, size(change), since, _commits(change), code, str(change.nights), state],
+                    tone,
+                )
             )
         return Table(
-            ["Case", "Change", "Since", "Commits", "Nights", "State"], [("", rows)]
+            ["Case", "Change", "Since", "Commits", "Code", "Nights", "State"], [("", rows)]
         ).without_empty_columns()
 
     def earlier_changes(self) -> Table:

@@ -21,7 +21,7 @@ _TEMPLATES = jinja2.Environment(
 
 def _with_flags(text: str) -> Markup:
     """A browser would break `--workers` after its dashes."""
-    return Markup(re.sub(r"(?<= )--[a-z]+", r"<code>\g<0></code>", escape(text)))
+    return Markup(re.sub(r"(?<= )--[a-z]+", r"<code>\g<0></code>", str(escape(text))))
 
 
 _TEMPLATES.filters["with_flags"] = _with_flags

@@ -1,5 +1,6 @@
 """How much capacity is enough, or where does a ranking flip? The words and the table."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import pandas as pd
@@ -54,8 +55,8 @@ def _advice(advice: Advice, fresh: pd.DataFrame, is_one_of_several: bool) -> Ite
         if losses := [point for point in points if point.verdict == "slower"]:
             worst = max(losses, key=lambda point: point.estimate.ratio)
             yield (
-                f"At capacity {capacity}, {name} is slower than the baseline on {words.plural(len(losses), 'workload')} "
-                f"(worst {words.ratio(worst.estimate.ratio)}, {words.short(worst.case_title)})."
+                f"At capacity {capacity}, {name} is slower than the baseline on "
+                f"{words.plural(len(losses), 'workload')} (worst {words.ratio(worst.estimate.ratio)}, {words.short(worst.case_title)})."
             )
 
 
@@ -107,25 +108,26 @@ def _doubt(advice: Advice, fresh: pd.DataFrame) -> str:
 
 
 def _capacity_table(outcomes: Outcomes, advices: list[Advice], fresh: pd.DataFrame) -> Table:
-    titles, groups = headings(outcomes), []
+    titles, groups = headings(outcomes), defaultdict(list)
     for advice in advices:
         capacity = chosen(advice, fresh)
-        rows = [
-            _capacity_row(advice, curve, titles[curve.first.place[0]], capacity) for curve in advice.curves
-        ]
-        groups.append((advice.strategy + (f", with capacity {capacity} chosen" if capacity else ""), rows))
-    columns = ["Workload", "Best capacity", "Its ratio", "Ratio as chosen", "Interval", "Here alone"]
-    return Table(columns, groups).without_empty_columns()
+        for curve in advice.curves:
+            groups[titles[curve.first.place[0]]].append(_capacity_row(advice, curve, capacity))
+    columns = ["Strategy", "Best", "Chosen", "Its interval", "On this workload"]
+    return Table(columns, list(groups.items())).without_empty_columns()
 
 
-def _capacity_row(advice: Advice, curve: Curve, title: str, capacity: Value | None) -> Row:
+def _capacity_row(advice: Advice, curve: Curve, capacity: Value | None) -> Row:
+    def at(value: Value) -> str:
+        return f"{words.ratio(curve.points[value].estimate.ratio)} at {value}"
+
     if not (order := ranked(curve)):
-        return Row([title, "", "", "", "", "no ratio"], "failed")
-    cells = [title, str(order[0]), words.ratio(curve.points[order[0]].estimate.ratio), "", ""]
-    if capacity and (point := curve.points.get(capacity)):
-        cells[3:] = words.ratio(point.estimate.ratio), words.bounds(point.estimate.low, point.estimate.high)
-    remark = remark_on(advice, curve)
-    return Row([*cells, remark], "good" if curve in advice.helped else "quiet")
+        return Row([curve.strategy, "", "", "", "no ratio"], "failed")
+    as_chosen = ["", ""]
+    if capacity and capacity in order:
+        as_chosen = [at(capacity), words.bounds(*curve.points[capacity].estimate[1:])]
+    cells = [curve.strategy, at(order[0]), *as_chosen, remark_on(advice, curve)]
+    return Row(cells, "good" if curve in advice.helped else "quiet")
 
 
 def remark_on(advice: Advice, curve: Curve) -> str:
@@ -133,4 +135,4 @@ def remark_on(advice: Advice, curve: Curve) -> str:
         return "still falling"
     if curve in advice.helped:
         return f"{advice.enough_for(curve)} is enough"
-    return "no capacity helps" if curve in advice.unhelped else "unclear"
+    return "no capacity helps" if curve in advice.unhelped else "no clear gain"

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dropbench.results.folder import Run
 
 # Most of a night's error is its workers' luck in memory layout, and nobody waits for a night.
-NIGHTLY_WORKERS = 20
+NIGHTLY_WORKERS = 40
 
 HistoryFolder = Annotated[
     Path,
