@@ -1,1 +1,41 @@
-"""A benchmarking harness for the cost of reference counting."""
+"""A benchmarking harness for the cost of reference counting.
+
+Names are imported on first use, since the command line and every worker pass through here.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dropbench.errors import CellError, InputError
+
+if TYPE_CHECKING:
+    from dropbench.harness.api import inspect, load, load_graph, run, sweep
+    from dropbench.workloads.graph import Graph
+    from dropbench.workloads.readers.python_objects import graph_from_objects
+    from dropbench.workloads.readers.saved import save_graph
+else:
+    _HOMES = {
+        **dict.fromkeys(("inspect", "load", "load_graph", "run", "sweep"), "harness.api"),
+        "Graph": "workloads.graph",
+        "graph_from_objects": "workloads.readers.python_objects",
+        "save_graph": "workloads.readers.saved",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dropbench' has no attribute {name!r}")
+        return getattr(import_module(f"dropbench.{_HOMES[name]}"), name)
+
+
+__all__ = [
+    "CellError",
+    "Graph",
+    "InputError",
+    "graph_from_objects",
+    "inspect",
+    "load",
+    "load_graph",
+    "run",
+    "save_graph",
+    "sweep",
+]

@@ -46,7 +46,7 @@ def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = Fal
     if settings.runner == "pyperf" and (kind == "nightly" or distributed):
         raise InputError("--runner pyperf gives no verdicts and runs on this host only; leave it out")
     provenance.require_support(settings)
-    cases = [case for grid in suite.grids() for case in _cases(kind, grid)]
+    cases = [case for grid in suite.grids() for case in _cases(kind, grid, suite.homes)]
     _require_few(sum(len(case.cells) for case in cases))
     _require_distinct("workload", [(case.workload, case.allocator, case.measure) for case in cases])
     for case in cases:
@@ -65,10 +65,10 @@ def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = Fal
     )
 
 
-def _cases(kind: Kind, grid: Group) -> Iterator[Case]:
+def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]:
     vary = {key.strip().lower(): _values(key, texts) for key, texts in grid.vary.items()}
-    workloads = [Spec.parse(text) for text in grid.workloads]
-    strategies = [Spec.parse(text) for text in grid.strategies or DEFAULT_STRATEGIES]
+    workloads = [_located(text, homes) for text in grid.workloads]
+    strategies = [_located(text, homes) for text in grid.strategies or DEFAULT_STRATEGIES]
     if kind == "sweep":
         vary = vary or {"capacity": _values("capacity", [DEFAULT_CAPACITIES])}
         strategies = [Spec("dfs"), *(spec for spec in strategies if spec.title.lower() != "dfs")]
@@ -107,16 +107,15 @@ def _cell(point: _Point, passes: str) -> Cell:
 
 
 def _facts(point: _Point) -> dict[str, Any]:
-    """A file's path is made absolute, so that a run can be resumed from any folder."""
-    spec, path = point.spec, Path(point.spec.name).expanduser()
-    if _is_file(spec):
-        spec = replace(spec, name=str(path.absolute()))
-    return {"spec": str(spec), "series": point.series, "varied": point.varied, "definition": point.definition}
+    return {"spec": str(point.spec), "series": point.series, "varied": point.varied, "definition": point.definition}
 
 
-def _is_file(spec: Spec) -> bool:
+def _located(text: str, homes: Mapping[str, Path]) -> Spec:
+    """A file's path is made absolute, so that workers find it and a run can be resumed from any folder."""
+    spec = Spec.parse(text)
+    path = homes.get(text, Path()) / spec.path
     named = spec.name.lower() in (*GENERATORS, *catalog.STRATEGIES) or shipped_name(spec.name)
-    return not named and Path(spec.name).expanduser().exists()
+    return spec if named or not path.exists() else replace(spec, name=str(path.absolute()), written=spec.name)
 
 
 def _points(spec: Spec, keys: Mapping[str, Key], vary: Vary) -> Iterator[_Point]:
@@ -127,7 +126,7 @@ def _points(spec: Spec, keys: Mapping[str, Key], vary: Vary) -> Iterator[_Point]
         for key, text in zip(own, texts, strict=True):
             point = point.with_value(key, text)
         values = point.resolve(keys)
-        definition = {"name": "file" if _is_file(spec) else spec.name.lower()}
+        definition = {"name": "file" if spec.written else spec.name.lower()}
         definition |= {key: str(value) for key, value in values.items()}
         yield _Point(point, spec.title, {key: values[key] for key in own}, definition)
 

@@ -8,10 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from dropbench.errors import InputError, unknown
-from dropbench.kernels.strategies.catalog import STRATEGIES
 from dropbench.results.records import Settings
-from dropbench.workloads.catalog import GENERATORS
-from dropbench.workloads.spec import Spec
 
 BUILT_IN = Path(__file__).with_name("suites")
 MAX_SUITE_BYTES = 1 << 20
@@ -30,7 +27,7 @@ _SYNONYMS = {
 
 def _texts(value: Any) -> Any:
     """One value may stand for a list of it, and a number for its text."""
-    values = value if isinstance(value, list | tuple) else [value]
+    values = value if isinstance(value, list | tuple | range) else [value]
     return [str(each) if isinstance(each, int | float) else each for each in values]
 
 
@@ -49,24 +46,11 @@ class Group(BaseModel):
     passes: Texts = []  # One arm each.
     vary: dict[str, Texts] = {}
 
-    def beside(self, file: Path) -> Self:
-        """With each relative path that exists beside this file made to lead there."""
-
-        def found(text: str) -> str:
-            spec = Spec.parse(text)
-            path = file.parent / spec.name
-            if spec.name.lower() in (*GENERATORS, *STRATEGIES) or not path.exists():
-                return text
-            return text.replace(spec.name, str(path), 1)
-
-        return self.model_copy(
-            update={key: list(map(found, getattr(self, key))) for key in ("workloads", "strategies")}
-        )
-
 
 class Suite(Group):
     groups: list[Group] = []
     settings: dict[str, Any] = {}  # Only those that were given.
+    homes: dict[str, Path] = {}  # For each spec from a file, the folder that its path starts from.
 
     @classmethod
     def of(cls, table: Mapping[str, Any], place: str = "") -> Self:
@@ -112,8 +96,10 @@ class Suite(Group):
         suite = cls.of(table, f"{path}: ")
         if suite == cls():
             raise InputError(f"{path} is empty; give it a list of workloads")
-        groups = [group.beside(path) for group in suite.groups]
-        return suite.beside(path).model_copy(update={"groups": groups})
+        if bare := [number for number, group in enumerate(suite.groups, 1) if not group.workloads + suite.workloads]:
+            raise InputError(f"{path}: group {bare[0]} has no workloads; give it some")
+        specs = [text for group in [suite, *suite.groups] for text in group.workloads + group.strategies]
+        return suite.model_copy(update={"homes": dict.fromkeys(specs, path.parent)})
 
     def overridden_by(self, other: "Suite") -> "Suite":
         """The command line's choices replace the file's, in every group."""
@@ -125,7 +111,9 @@ class Suite(Group):
                 group.model_copy(update={key: getattr(Group(), key) for key in given})
                 for group in self.groups
             ]
-        return self.model_copy(update={**given, "groups": groups, "settings": self.settings | other.settings})
+        homes = self.homes | dict.fromkeys(other.workloads + other.strategies, Path()) | other.homes
+        settings = self.settings | other.settings
+        return self.model_copy(update={**given, "groups": groups, "settings": settings, "homes": homes})
 
     def grids(self) -> list[Group]:
         """The suite's own grid, if it has workloads, and each group's with its gaps filled in."""

@@ -1,9 +1,14 @@
 import ctypes.util
 import os
 import shutil
+import subprocess
+import sys
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from dropbench.harness.cli import main
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -16,3 +21,28 @@ def pytest_runtest_setup(item):
         for tool in mark.args:
             if not (shutil.which(tool) or ctypes.util.find_library(tool)):
                 (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {tool}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_and_locks(request, tmp_path_factory):
+    """Object code is kept between sessions, apart from the user's. Tests assert no speed, so they may overlap."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DROPBENCH_CACHE", os.environ.get("DROPBENCH_CACHE") or str(request.config.cache.mkdir("code")))
+        patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
+        patch.setattr(tempfile, "tempdir", None)
+        yield
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["dropbench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        return subprocess.CompletedProcess(arguments, ended.value.code or 0, printed.out, printed.err)
+
+    return run

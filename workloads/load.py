@@ -1,7 +1,6 @@
 """From a workload's spec to its graph."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ class GraphSource:
 
     def __init__(self, spec: Spec) -> None:
         self.spec, self.name = spec, spec.name.lower()
-        self.path = None if self.name in GENERATORS else Path(spec.name).expanduser()
+        self.path = None if self.name in GENERATORS else spec.path
         if self.path and not self.path.exists():
             if self.path.suffix or len(self.path.parts) > 1:
                 raise InputError(f"there is no workload file {spec.name!r}")

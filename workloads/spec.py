@@ -1,13 +1,17 @@
 """Specs: the `name:key=value,key=value` notation for workloads and strategies."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, Self
 
 from dropbench.errors import InputError, unknown
+
+MAX_CHARACTERS = 4000
 
 # A separator counts only before `key=`, so paths and labels may hold colons and commas.
 _KEY = r"(?=\s*[A-Za-z_][\w-]*\s*=)"
@@ -30,12 +34,15 @@ class Spec:
     name: str
     values: Mapping[str, str] = field(default_factory=dict)
     label: str | None = None
+    written: str | None = None  # The name as the user wrote it, once `name` is a full path.
 
     @classmethod
     def parse(cls, text: str) -> Self:
         name, *rest = re.split(":" + _KEY, text, maxsplit=1)
         if not name.strip():
             raise InputError(f"spec {text!r} has no name; write name or name:key=value")
+        if not name.isprintable() or len(text) > MAX_CHARACTERS or any(len(p.encode()) > 255 for p in name.split("/")):
+            raise InputError(f"spec {text[:80]!r} is too long, or its name is not printable")
         values: dict[str, str] = {}
         for pair in re.split("," + _KEY, rest[0]) if rest else []:
             key, _, value = pair.partition("=")
@@ -54,9 +61,14 @@ class Spec:
         return f"{self.name}:{pairs}" if pairs else self.name
 
     @property
+    def path(self) -> Path:
+        """The name, taken as a file's."""
+        return Path(os.path.expanduser(self.name))  # noqa: PTH111 (Path's own raises on an unknown user)
+
+    @property
     def title(self) -> str:
         """What a row of results is called."""
-        return self.label or str(self)
+        return self.label or str(replace(self, name=self.written or self.name))
 
     def with_value(self, key: str, value: str) -> Self:
         """One point of a sweep. A label is extended, so that the points stay apart."""

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import InputError, unknown
@@ -58,7 +57,7 @@ def find(spec: Spec) -> Strategy:
     """The strategy that a spec names: one of ours, or a user's Python file or shared library."""
     if spec.name.lower() in STRATEGIES:
         return STRATEGIES[spec.name.lower()]
-    path = Path(spec.name).expanduser()
+    path = spec.path
     if path.suffix != ".py" and not {".so", ".dylib"} & set(path.suffixes):
         raise unknown("strategy", spec.name, STRATEGIES)
     if not path.is_file():

@@ -1,0 +1,108 @@
+"""The Python API. Its functions take what the commands of the same names take."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+
+import pandas as pd
+
+from dropbench.harness.execute import execute, write_outputs
+from dropbench.harness.inspection import inspect_workload
+from dropbench.harness.planning import make_plan
+from dropbench.harness.progress import Progress
+from dropbench.harness.suite import Suite
+from dropbench.results.folder import read_run
+from dropbench.results.records import Kind
+from dropbench.results.summary import summarize
+from dropbench.workloads.graph import Graph
+from dropbench.workloads.load import GraphSource
+from dropbench.workloads.readers.saved import save_graph
+from dropbench.workloads.spec import Spec
+
+Text: TypeAlias = str | os.PathLike[str]
+Workload: TypeAlias = Text | Graph
+Values: TypeAlias = str | Sequence[str | float]
+
+
+class Options(TypedDict, total=False):
+    """The keys of a suite file, and the options of the command line that say where things go."""
+
+    allocator: str | Sequence[str]
+    measure: str | Sequence[str]
+    passes: str | Sequence[str]
+    vary: Mapping[str, Values]
+    runner: Literal["paired", "pyperf"]
+    workers: int
+    budget: float
+    timeout: float
+    cache: Literal["warm", "cold"]
+    huge_pages: bool
+    noise_band: float
+    instructions: bool
+    seed: int
+    suite: Text
+    out: Text
+    scheduler: str
+    quiet: bool
+
+
+def run(
+    workloads: Workload | Sequence[Workload] = (), strategies: Text | Sequence[Text] = (), **options: Unpack[Options]
+) -> pd.DataFrame:
+    """Time strategies against the first of them. Gives summary.csv's rows, with the folder in `attrs["folder"]`."""
+    return _measure("run", workloads, strategies, dict(options))
+
+
+def sweep(
+    workloads: Workload | Sequence[Workload] = (), strategies: Text | Sequence[Text] = (), **options: Unpack[Options]
+) -> pd.DataFrame:
+    """Like `run`, against `dfs`, over the values in `vary`: by default, capacities from 1 to 1024."""
+    return _measure("sweep", workloads, strategies, dict(options))
+
+
+def load(folder: Text) -> pd.DataFrame:
+    """The summary of a stored run, finished or not."""
+    table = summarize(read_run(Path(folder)))
+    table.attrs["folder"] = Path(folder)
+    return table
+
+
+def inspect(workload: Workload, strategy: Text = "dfs", *, order: bool = False) -> dict[str, Any]:
+    """A workload's shape, and exactly what a strategy does to it."""
+    with _specs(workload) as (spec,):
+        return inspect_workload(spec, os.fspath(strategy), order=order)
+
+
+def load_graph(spec: Text) -> Graph:
+    """The graph that a workload's spec names."""
+    return GraphSource(Spec.parse(os.fspath(spec))).graph()
+
+
+def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any]) -> pd.DataFrame:
+    suite_file, out, scheduler = (options.pop(key, None) for key in ("suite", "out", "scheduler"))
+    progress = Progress(quiet=options.pop("quiet", False))
+    with _specs(workloads) as workload_specs, _specs(strategies) as strategy_specs:
+        suite = Suite.of({"workloads": workload_specs, "strategies": strategy_specs, **options})
+        if suite_file is not None:
+            suite = Suite.read(suite_file).overridden_by(suite)
+        command = f"dropbench.{kind}({suite.workloads}, {suite.strategies})"
+        plan = make_plan(kind, suite, command=command, distributed=scheduler is not None)
+        measured = execute(plan, None if out is None else Path(out), progress, scheduler=scheduler)
+    write_outputs(measured)
+    return load(measured.folder)
+
+
+@contextmanager
+def _specs(given: Any) -> Iterator[list[str]]:
+    """One item or several, as specs. A graph is saved for as long as the block lasts."""
+    with tempfile.TemporaryDirectory(prefix="dropbench-graphs-") as folder:
+        specs = []
+        for number, item in enumerate([given] if isinstance(given, str | os.PathLike | Graph) else given, 1):
+            if isinstance(item, Graph):
+                save_graph(item, Path(folder, f"{number}.npz"))
+                item = f"{folder}/{number}.npz:label=graph {number}"
+            specs.append(os.fspath(item))
+        yield specs

@@ -1,0 +1,37 @@
+"""Heaps and loops in the test's own process, with no worker between."""
+
+from functools import cache
+
+from dropbench.kernels import builds
+from dropbench.kernels.heap import FlatHeap, RealHeap
+from dropbench.kernels.image import Image
+from dropbench.kernels.loops import Code, Trial
+from dropbench.kernels.native.build import compiled
+from dropbench.kernels.native.load import Library
+from dropbench.kernels.strategies.catalog import STRATEGIES, resolve
+from dropbench.workloads.spec import Spec
+
+OURS = [name for name, strategy in STRATEGIES.items() if strategy.source]
+
+
+@cache
+def _driver(allocator):
+    """Compiles all of ours along with it, since each compiler process takes a second to start."""
+    ours = [builds.of_loop(resolve(Spec(name)), allocator).values() for name in OURS]
+    return Library(compiled([builds.driver(allocator), *(build for each in ours for build in each)])[0])
+
+
+@cache
+def _loop(spec, allocator):
+    loop = resolve(Spec.parse(spec))
+    compiled(list(builds.of_loop(loop, allocator).values()))
+    return loop, Code.of(loop, allocator)
+
+
+def heap_of(graph, allocator="flat", placement="shuffled", **options):
+    kind = FlatHeap if allocator == "flat" else RealHeap
+    return kind(Image.of([graph], placement, 0, **options), _driver(allocator))
+
+
+def trial(spec, heap):
+    return Trial(*_loop(str(spec), "flat" if isinstance(heap, FlatHeap) else "malloc"), heap)

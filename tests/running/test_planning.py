@@ -1,0 +1,178 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dropbench import InputError
+from dropbench.harness.planning import make_plan
+from dropbench.harness.suite import BUILT_IN, Suite
+from dropbench.workloads.catalog import GENERATORS
+from dropbench.workloads.spec import Spec, whole
+
+
+def plan_of(kind="run", **table):
+    return make_plan(kind, Suite.of(table), command="test")
+
+
+def titles(plan):
+    return [(case.workload, [cell.title for cell in case.cells]) for case in plan.cases]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("65536", 65536), ("64K", 65536), ("64k", 65536), ("1M", 2**20), ("1e6", 10**6), ("1.5K", 1536)]
+)
+def test_sizes_are_written_in_several_ways(text, value):
+    assert whole(1, 2**30)(text) == value
+
+
+def test_a_path_or_label_may_hold_colons_and_commas():
+    spec = Spec.parse("a:b,c/heap.csv:placement=aged, label==SUM(1,2): <b>")
+    assert spec == Spec("a:b,c/heap.csv", {"placement": "aged"}, "=SUM(1,2): <b>")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run -s dequeue", "unknown strategy 'dequeue'; did you mean 'deque'?"),
+        ("run -w tre", "unknown workload 'tre'; did you mean 'tree'?"),
+        ("run -w tree:size=3", "unknown tree key 'size'"),
+        ("run -w tree:placement=shufled", "did you mean 'shuffled'?"),
+        ("run -w tree:n=0", "bad n '0'"),
+        ("run -w tree:n=1e99", "bad n '1e99'"),
+        ("run -w tree:n=1,n=2", "gives n twice"),
+        ("run -w tree:atomic=nan", "bad atomic 'nan'"),
+        ("run -w tree:surviving=0.6,persistent=0.4", "leaves nothing to free"),
+        ("run -w dag:n=1024M,sharing=64", "GiB of memory"),
+        ("run -w missing.olean", "no workload file 'missing.olean'"),
+        ("run -s deque:capacity=0", "from 1 to 65,536"),
+        ("run -s deque:capacity=65537", "from 1 to 65,536"),
+        ("run -s dfs:capacity=3", "unknown dfs key 'capacity'"),
+        ("run -s dfs -s dfs", "tell them apart with label="),
+        ("run -s mine.py", "no strategy file 'mine.py'"),
+        ("run -a maloc", "did you mean 'malloc'?"),
+        ("run -w tree --measure chrun", "did you mean 'churn'?"),
+        ("run -w tree -s floor --measure churn", "the floor bounds a single drop"),
+        ("run -w tree --passes sink", "passes apply to programs"),
+        ("run --workers 0", "bad workers 0"),
+        ("run --workers many", "'--workers'"),
+        ("run --cache tepid", "bad cache 'tepid'"),
+        ("run --wrkload tree", "No such option"),
+        ("run missing.toml", "no suite file"),
+        ("sweep --capacity 64..8", "lower end first"),
+        ("sweep --capacity 8,,9", "an empty value"),
+        ("sweep --vary capcity=1,2", "did you mean 'capacity'?"),
+        ("sweep --vary n", "bad --vary 'n'"),
+        ("sweep --vary n=1..1024M --vary seed=1..1024M --vary cascade=1..1024M", "over the limit"),
+        ("report nowhere", "is not a run"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_work(cli, tmp_path, arguments, message):
+    result = cli(*arguments.split())
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_is_not_installed_is_named_with_its_remedy(cli, monkeypatch):
+    from dropbench.kernels import lean
+    from dropbench.kernels.allocators import catalog
+
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(catalog, "_find_library", lambda _: None)
+    lean.find_lean.cache_clear()
+    assert "install Lean 4" in cli("run", "-w", "tree", "-s", "lean").stderr
+    assert "apt install libmimalloc" in cli("run", "-w", "tree", "-a", "mimalloc").stderr
+
+
+def test_the_built_in_suite_has_every_generator_small_and_large_and_churn():
+    cases = plan_of().cases
+    sizes = {(case.definition["name"], case.definition["n"]) for case in cases}
+    assert {(name, str(n)) for name in GENERATORS for n in (2**14, 2**20)} <= sizes
+    assert "churn" in {case.measure for case in cases}
+
+
+@pytest.mark.parametrize("path", sorted(BUILT_IN.glob("*.toml")), ids=lambda path: path.stem)
+def test_a_built_in_suite_is_sound(path):
+    assert make_plan("run", Suite.read(path.stem), command="test").cases
+
+
+def test_strategies_default_to_dfs_and_deque():
+    assert titles(plan_of(workloads="tree")) == [("tree", ["dfs", "deque"])]
+
+
+def test_a_sweep_is_eleven_capacities_against_dfs():
+    plan = plan_of("sweep")
+    assert len(plan.cases) == 6
+    assert [cell.varied.get("capacity") for cell in plan.cases[0].cells] == [None, *(2**k for k in range(11))]
+
+
+def test_a_grid_varies_workloads_and_strategies_alike():
+    plan = plan_of("sweep", workloads="tree", strategies="deque:label=d", vary={"n": "2K..4K", "capacity": [8, 24]})
+    cells = ["dfs", "d capacity=8", "d capacity=24"]
+    assert titles(plan) == [("tree:n=2K", cells), ("tree:n=4K", cells)]
+    assert [(case.series, case.varied) for case in plan.cases] == [("tree", {"n": 2048}), ("tree", {"n": 4096})]
+
+
+CLEAN = 'workloads = ["tree:n=8"]\nstrategies = ["dfs"]\nhuge_pages = false\n[[group]]\nworkloads = ["list"]\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.replace("workloads", "Workload").replace("huge_pages", "huge-pages"),
+        CLEAN.replace('["dfs"]', '"dfs"'),
+    ],
+)
+def test_a_suite_as_people_save_it_is_the_clean_one(tmp_path, text):
+    for name, content in (("clean.toml", CLEAN), ("saved.toml", text)):
+        (tmp_path / name).write_bytes(content.encode())
+    assert Suite.read(tmp_path / "saved.toml") == Suite.read(tmp_path / "clean.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("worklods = []", "did you mean 'workloads'"),
+        ("[[group]]\nworkers = 3", "unknown key 'workers'"),
+        ('workloads = ["tree"]\n[[group]]\nstrategies = [["dfs"]]', "bad groups.0.strategies"),
+        ('[[group]]\nstrategies = ["dfs"]', "has no workloads"),
+        ("workloads = [", "is not TOML"),
+        ("x = " + "[" * 5000, "is not TOML"),
+        ("", "is empty"),
+        ("#" * (2 << 20), "over the limit"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_suite_is_refused_by_name(tmp_path, text, message):
+    (tmp_path / "suite.toml").write_text(text)
+    with pytest.raises(InputError, match=f"suite.toml.*{message}"):
+        Suite.read(tmp_path / "suite.toml")
+
+
+def test_the_command_line_overrides_a_suite_in_every_group():
+    suite = Suite.read("default").overridden_by(Suite.of({"strategies": ["stackless"], "workers": 4}))
+    plan = make_plan("run", suite, command="test")
+    assert {cell.title for case in plan.cases for cell in case.cells} == {"stackless"}
+    assert plan.settings.workers == 4
+
+
+def test_a_suite_finds_files_beside_itself_and_keeps_their_titles(tmp_path):
+    (tmp_path / "heap.csv").write_text("parent,child\na,b\n")
+    (tmp_path / "suite.toml").write_text('workloads = ["heap.csv:placement=aged"]')
+    (case,) = make_plan("run", Suite.read(tmp_path / "suite.toml"), command="test").cases
+    assert (case.workload, case.spec) == ("heap.csv:placement=aged", f"{tmp_path}/heap.csv:placement=aged")
+
+
+PIECES = ["tree", "mix", "deque", ":", ",", "=", "n", "capacity", "label", "1", "K", "e9", "-", ".", "/", "~", "\0", "%"]
+SPECS = st.lists(st.sampled_from([*PIECES, " ", "x" * 300]) | st.text(max_size=2), max_size=9).map("".join)
+
+
+@settings(max_examples=300)
+@given(spec=SPECS, key=st.sampled_from(["workloads", "strategies"]))
+def test_any_spec_gives_a_plan_or_one_line(spec, key):
+    try:
+        assert plan_of(**{"workloads": "tree", key: spec}).cases
+    except InputError as error:
+        assert "\n" not in str(error)  # noqa: PT017

@@ -1,0 +1,211 @@
+import errno
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import psutil
+import pytest
+from runs import COMMAND, QUICK, QUICK_OPTIONS, all_gone, statuses, wait_until
+
+import dropbench
+from dropbench.harness import supervisor
+from dropbench.harness.measuring import Rig
+from dropbench.harness.planning import make_plan
+from dropbench.harness.suite import Suite
+from dropbench.results.folder import read_run
+from dropbench.workloads.load import GraphSource
+
+CONTRACT = "workload strategy allocator measure passes status objects elapsed_ns ns_per_object ratio ratio_low"
+FAULTY = """
+from dropbench.kernels.objects import *
+
+def drop(root, fault):
+    if fault == 1:
+        store(8, 0)
+    while fault == 2:
+        store(root, load(root) + 1)
+        prefetch(root)
+"""
+
+
+def pyperf(*arguments):
+    return subprocess.run([sys.executable, "-m", "pyperf", *arguments], capture_output=True, text=True, check=True)
+
+
+def stored(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("samples/*.json")}
+
+
+def test_a_run_writes_the_contracted_folder_and_is_never_overwritten(cli, tmp_path):
+    arguments = ["run", "-w", "list:n=1", "-w", "mix:n=1K,label==1+1", *QUICK, "--out", "out"]
+    result = cli(*arguments)
+    assert result.returncode == 0
+    assert "report.html" in result.stdout
+    out = tmp_path / "out"
+    assert {path.name for path in out.iterdir()} == {"plan.json", "report.html", "samples", "suite.json", "summary.csv"}
+    table = pd.read_csv(out / "summary.csv")
+    assert list(table)[:13] == [*CONTRACT.split(), "ratio_high", "verdict"]
+    assert table["workload"].tolist() == ["list:n=1"] * 2 + ["'=1+1"] * 2
+    assert table["objects"].tolist() == [1, 1, 1008, 1008]
+    assert (table.loc[table["strategy"] == "dfs", ["ratio", "ratio_low", "ratio_high"]] == 1).all(axis=None)
+    assert set(table.loc[table["strategy"] == "deque", "verdict"]) <= {"faster", "slower", "same", "unclear"}
+    assert "Mean" in pyperf("stats", out / "suite.json").stdout
+    assert "#" in pyperf("hist", out / "suite.json").stdout
+    assert "list:n=1 | dfs" in pyperf("compare_to", "-v", out / "suite.json", out / "suite.json").stdout
+
+    before = stored(out)
+    assert cli(*arguments).returncode == 0
+    doubled = cli(*[each.replace("n=1K", "n=2K") for each in arguments])
+    assert doubled.returncode == 2
+    assert "not comparable" in doubled.stderr
+    assert "n of workload 2 was 1024, and is 2048" in doubled.stderr
+    assert stored(out) == before
+
+    (out / "report.html").unlink()
+    assert cli("report", out).returncode == 0
+    assert (out / "report.html").exists()
+
+
+def test_a_folder_of_other_things_is_left_alone(cli, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    result = cli("run", "-w", "list:n=1", *QUICK, "--out", ".")
+    assert (result.returncode, [path.name for path in tmp_path.iterdir()]) == (2, ["notes.txt"])
+
+
+def test_a_bad_file_leaves_nothing_and_a_changed_one_cannot_resume(cli, tmp_path):
+    heap, arguments = tmp_path / "heap.csv", ["run", "-w", "heap.csv", "-s", "dfs", *QUICK, "--out", "out"]
+    heap.write_text("from,to,what\n")
+    assert cli(*arguments).returncode == 2
+    assert not (tmp_path / "out").exists()
+    heap.write_text("parent,child\na,b\n")
+    assert cli(*arguments).returncode == 0
+    heap.write_text("parent,child\na,b\na,c\n")
+    assert "the fingerprint of its content was" in cli(*arguments).stderr
+
+
+def test_each_failing_cell_gets_its_status_and_the_others_finish(cli, tmp_path):
+    (tmp_path / "faulty.py").write_text(FAULTY)
+    faults = {"idle": 0, "crashes": 1, "spins": 2}
+    strategies = ["dfs", *(f"faulty.py:parameter={n},label={name}" for name, n in faults.items()), "recursive", "deque"]
+    options = [word for strategy in strategies for word in ("-s", strategy)]
+    result = cli("run", "-w", "list:n=400K", *options, *QUICK, "--timeout", "3", "--out", "out")
+    assert result.returncode == 3
+    table = pd.read_csv(tmp_path / "out" / "summary.csv")
+    assert list(statuses(table).values()) == ["ok", "leak", "crash", "timeout", "stack overflow", "ok"]
+    failed = table[table["status"] != "ok"]
+    assert failed[["elapsed_ns", "ratio", "verdict"]].isna().all(axis=None)
+    assert "spins" in result.stdout
+    assert "stack overflow" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_processes_and_heaps_do_not_grow_with_the_cells(tmp_path, monkeypatch):
+    starts, heaps, attempt, batch = [], [], supervisor._attempt, GraphSource.batch
+    monkeypatch.setattr(supervisor, "_attempt", lambda *given: starts.append(1) or attempt(*given))
+    monkeypatch.setattr(GraphSource, "batch", lambda *given: heaps.append(1) or batch(*given))
+    monkeypatch.setattr("dropbench.harness.api.write_outputs", lambda _: None)
+    vary = {"seed": range(5), "capacity": range(1, 61)}
+    table = dropbench.run("tree:n=16K", "deque", vary=vary, out=tmp_path, **QUICK_OPTIONS | {"budget": 0.001})
+    assert (len(table), set(table["status"])) == (300, {"ok"})
+    assert (len(starts), len(heaps)) == (1 + 3, 5)
+
+
+def test_the_budget_counts_the_restore(tmp_path):
+    rig = Rig(make_plan("run", Suite.of({"workloads": "list:n=1", "instructions": False}), command="test"), [0])
+    rig.compile()
+    rig.prepare(0, tmp_path)
+    (check,) = rig.check([0])
+    slow_restore = check.model_copy(update={"sample_s": {0: 0.01, 1: 0.01}, "timed_s": {0: 1e-6, 1: 1e-6}})
+    (task,) = rig.tasks({0: [0, 1]}, {0: slow_restore})
+    assert 1 < rig.settings.workers * (task.rounds + task.warm_up) * 0.01 <= rig.settings.budget_s
+    assert task.prepared.copies == 16384
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_run_leaves_no_worker_and_resumes_without_duplicates(cli, tmp_path, how):
+    arguments = ["run", "-w", "tree:n=32K", *QUICK, "--workers", "5", "--budget", "0.5"]
+    with subprocess.Popen(
+        [*COMMAND, *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        (first,) = wait_until(lambda: list(tmp_path.glob("dropbench-runs/*/samples/main-0000.json")))
+        workers = wait_until(psutil.Process(process.pid).children)
+        process.send_signal(how)
+        said = process.communicate()[1]
+    wait_until(lambda: all_gone(workers), 5)
+    out = first.parent.parent
+    kept = stored(out)
+    assert 2 <= len(kept) < 6
+    resume = [*arguments, "--out", os.path.relpath(out)]
+    if how == signal.SIGINT:
+        assert process.returncode == 130
+        assert f"To resume: dropbench {shlex.join(resume)}" in said
+    assert cli(*resume).returncode == 0
+    assert kept.items() <= stored(out).items()
+    assert [worker.index for worker in read_run(out).workers] == list(range(5))
+    assert not (out / ".heaps").exists()
+
+
+def test_a_full_disk_keeps_the_finished_workers(cli, tmp_path, monkeypatch):
+    arguments, sync = ["run", "-w", "tree:n=16K", *QUICK, "--out", "out"], os.fsync
+
+    def fill_up(descriptor):
+        if (tmp_path / "out" / "samples" / "main-0000.json").exists():
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        sync(descriptor)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fill_up)
+        result = cli(*arguments)
+    assert result.returncode == 2
+    assert "To resume" in result.stderr
+    assert "No space left" in result.stderr
+    assert sorted(os.listdir(tmp_path / "out" / "samples")) == ["checks-0000.json", "main-0000.json"]
+    assert cli(*arguments).returncode == 0
+    assert len(read_run(tmp_path / "out").workers) == 3
+
+
+def test_the_stock_runner_gives_times_and_no_verdict(tmp_path):
+    table = dropbench.run("list:n=128K,placement=shuffled", runner="pyperf", out=tmp_path, **QUICK_OPTIONS | {"workers": 2})
+    assert table["workers"].tolist() == [2, 2]
+    assert table["verdict"].tolist() == ["baseline", ""]
+    assert (table["ns_per_object"] > 0).all()
+    assert "Mean" in pyperf("stats", tmp_path / "suite.json").stdout
+
+
+def test_the_api_measures_a_live_graph_by_churn_on_a_cold_cache(tmp_path):
+    graph = dropbench.graph_from_objects([[str(n)] for n in range(100, 200)], isolated=True)
+    table = dropbench.run(graph, measure=["drop", "churn"], cache="cold", out=tmp_path, **QUICK_OPTIONS)
+    assert table["objects"].tolist() == [201] * 4
+    assert table["walk_ns"].notna().tolist() == [False, False, True, True]
+    pd.testing.assert_frame_equal(table, dropbench.load(table.attrs["folder"]))
+
+
+def test_inspect_gives_the_order_in_the_files_own_ids(cli, tmp_path):
+    (tmp_path / "heap.csv").write_text("parent,child\ntop,007\ntop,NA\n007,x\nNA,y\nloop,loop\n")
+    facts = json.loads(cli("inspect", "heap.csv", "-s", "deque", "--order", "--json").stdout)
+    assert facts["order"] == ["top", "007", "NA", "x", "y"]
+    assert [facts[key] for key in ("objects", "edges", "roots", "freed", "survivors", "leaked")] == [6, 5, 1, 5, 1, 1]
+
+
+def test_inspect_reports_a_graph_that_is_only_a_cycle(cli, tmp_path):
+    (tmp_path / "heap.csv").write_text("parent,child\na,b\nb,a\n")
+    assert json.loads(cli("inspect", "heap.csv", "--json").stdout)["leaked"] == 2
+
+
+def test_list_names_every_strategy(cli):
+    from dropbench.kernels.strategies.catalog import STRATEGIES
+
+    assert set(STRATEGIES) <= set(cli("list").stdout.split())
+
+
+@pytest.mark.needs("valgrind")
+def test_dfs_tail_saves_instructions_on_a_tree(tmp_path):
+    table = dropbench.run("tree:n=16K", ["dfs", "dfs-tail"], out=tmp_path, **QUICK_OPTIONS | {"instructions": True})
+    dfs, tail = table["instructions_per_object"]
+    assert 20 < tail < dfs < 80
