@@ -54,9 +54,21 @@ class _State:
     credits: dict[str, _Credit] = field(default_factory=dict)
     fields: dict[Field, str] = field(default_factory=dict)  # Loaded, and unchanged since.
     observed: dict[str, int] = field(default_factory=dict)  # When uniqueness last mattered.
+    joined: int = 0  # When paths last met. No pair reaches back past that.
 
     def copy(self) -> _State:
-        return _State(dict(self.credits), dict(self.fields), dict(self.observed))
+        return _State(dict(self.credits), dict(self.fields), dict(self.observed), self.joined)
+
+    def meet(self, other: _State) -> None:
+        """Keep only what is true of both. Most paths agree, which is quick to see."""
+        if self.fields != other.fields:
+            self.fields = dict(self.fields.items() & other.fields.items())
+        if self.credits != other.credits:
+            for value, _ in self.credits.items() - other.credits.items():
+                if other.height(value) < self.height(value):
+                    del self.credits[value]
+                    if value in other.credits:
+                        self.credits[value] = other.credits[value]
 
     def height(self, value: str) -> int:
         return self.credits[value].height if value in self.credits else 0
@@ -86,6 +98,7 @@ class Credits:
         self._manual: set[str] = set()
         self._permanent: set[str] = set()  # Borrowed parameters, and whatever is in them or in a constant.
         self._assumed: dict[Node, _State] = {}
+        self._fields_before_pruning = 0
         self._state = _State()
         self._arrivals: dict[Node, list[_State]] = defaultdict(list, {nest.order[0]: [self._state]})
         for param in nest.function.params:
@@ -154,17 +167,16 @@ class Credits:
         if not isinstance(node.opener, ir.Join):
             self._state = first
             return
-        doubted: set[str] = set()
-        if node.loop and self._doubted is None:
-            first = _State()
-        elif self._doubted:
-            doubted = self._doubted.get(node, doubted)
-        fields = set(first.fields.items()).intersection(*(other.fields.items() for other in others))
-        self._state = _State(fields={source: value for source, value in fields if value not in doubted})
-        for value in first.credits.keys() - doubted:
-            for _ in range(min(each.height(value) for each in (first, *others))):
-                self._gain(value)
-        self._forget_fields()
+        self._state = state = _State() if node.loop and self._doubted is None else first
+        state.observed, state.joined = {}, self._time
+        for other in others:
+            state.meet(other)
+        if doubted := self._doubted and self._doubted.get(node):
+            state.credits = {value: top for value, top in state.credits.items() if value not in doubted}
+            state.fields = {source: value for source, value in state.fields.items() if value not in doubted}
+        if node.loop or len(state.fields) > self._fields_before_pruning:
+            self._forget_fields()
+            self._fields_before_pruning = 2 * len(state.fields)
         if node.loop:
             self._assumed[node] = self._state.copy()
 
@@ -269,7 +281,7 @@ class Credits:
         self._spend(dec.var)
         if isinstance(dec, ir.DecNz):
             self._use(dec, dec.var)
-        if not credit or not credit.origin:
+        if not credit or not credit.origin or credit.time <= self._state.joined:
             return
         inc, start = credit.origin
         exits, obstacle = _exits(start, node), ""
