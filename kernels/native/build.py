@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import InputError
-from dropbench.kernels.native import cache, locks
+from dropbench.kernels.native import cache
 
 COMPILE_TIMEOUT_S = 600
 
@@ -52,6 +52,8 @@ def compiled(builds: Sequence[Build]) -> list[Path]:
         return [build for build, entry in entries.items() if cache.read(entry) is None]
 
     if missing():
+        from dropbench.kernels.native import locks  # Workers import this module, and never compile.
+
         with locks.held(cache.folder() / "compile.lock", "compiling"):
             if wanted := missing():
                 _compile(wanted)

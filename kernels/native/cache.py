@@ -9,10 +9,7 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
-
-from platformdirs import user_cache_path
 
 from dropbench.errors import InputError
 from dropbench.workloads import kinds
@@ -47,6 +44,8 @@ def key(*parts: bytes | str) -> str:
 
 @cache
 def _tools() -> str:
+    from importlib.metadata import version  # Slow to import, and of no use to workers.
+
     # Code is compiled for the baseline of its architecture, as Lean's is, so the CPU model plays no part.
     return f"{version('numba')} {version('llvmlite')} {sys.version} {sys.platform} {platform.machine()}"
 
@@ -62,6 +61,8 @@ def private_folder() -> Path:
 
 def folder() -> Path:
     """DROPBENCH_CACHE or the user's cache folder, or a temporary one where that cannot be written."""
+    from platformdirs import user_cache_path
+
     with suppress(OSError):
         preferred = Path(os.environ.get("DROPBENCH_CACHE") or user_cache_path("dropbench")).absolute()
         preferred.mkdir(parents=True, exist_ok=True)

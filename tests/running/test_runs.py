@@ -165,7 +165,7 @@ def test_a_full_disk_keeps_the_finished_workers(cli, tmp_path, monkeypatch):
     assert result.returncode == 2
     assert "To resume" in result.stderr
     assert "No space left" in result.stderr
-    assert sorted(os.listdir(tmp_path / "out" / "samples")) == ["checks-0000.json", "main-0000.json"]
+    assert sorted(path.name for path in (tmp_path / "out" / "samples").iterdir()) == ["checks-0000.json", "main-0000.json"]
     assert cli(*arguments).returncode == 0
     assert len(read_run(tmp_path / "out").workers) == 3
 
