@@ -2,6 +2,7 @@
 
     python benchmarks/programs.py speed [--allocator malloc|mimalloc]    at most 1.5 times Lean's time
     python benchmarks/programs.py compile                                at most 20 s, and not again
+    python benchmarks/programs.py agree [--seeds FIRST END]              random programs match the interpreter
 
 Both sides time one call of `run` after a first one, in alternating rounds on one core. The exit status is 1
 if a target is missed or an answer differs.
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 from dropbench.harness.benches.program_bench import STACK_BYTES
@@ -93,17 +95,32 @@ def compile_times(folder: Path) -> bool:
     return met
 
 
+def agree(seeds: range) -> bool:
+    """The tests run the first few seeds of this."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from compiled_oracle import assert_random_programs_agree
+
+    assert_random_programs_agree(seeds)
+    print(f"{len(seeds)} programs give the interpreter's answers and counts")
+    return True
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("target", choices=["speed", "compile"])
+    parser.add_argument("target", choices=["speed", "compile", "agree"])
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 30), metavar=("FIRST", "END"))
     parser.add_argument("--allocator", choices=[name for name, each in ALLOCATORS.items() if each.real])
     options = parser.parse_args()
     allocator = options.allocator or "malloc"
     if os.environ.get("LD_PRELOAD", "") != (preload := " ".join(ALLOCATORS[allocator].preloads())):
         os.execve(sys.executable, sys.orig_argv, os.environ | {"LD_PRELOAD": preload})  # Lean's side inherits it.
     with tempfile.TemporaryDirectory(prefix="dropbench-programs-") as name:
-        met = speed(allocator, Path(name)) if options.target == "speed" else compile_times(Path(name))
-    sys.exit(not met)
+        targets = {
+            "speed": partial(speed, allocator, Path(name)),
+            "compile": partial(compile_times, Path(name)),
+            "agree": partial(agree, range(*options.seeds)),
+        }
+        sys.exit(not targets[options.target]())
 
 
 if __name__ == "__main__":

@@ -233,12 +233,14 @@ class CheckedHeap:
         return array
 
     def array_pop(self, array: Value) -> Object:
-        if (array := self._exclusive(array)).fields:
+        array = self._exclusive(array)
+        if array.fields:
             self.dec(array.fields.pop())
         return array
 
     def array_set(self, array: Value, index: int, value: Value) -> Object:
-        self.dec(element(array := self._exclusive(array), index))
+        array = self._exclusive(array)
+        self.dec(element(array, index))
         array.fields[index] = self.alive(value)
         return array
 

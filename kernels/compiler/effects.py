@@ -68,6 +68,7 @@ class Effects:
                 self._free(var)
             case ir.Ret(var):
                 self._spend(var)
+                state.abandon_manual_objects()
                 for number in range(len(state.values)):
                     state.check_settled(number)
 

@@ -25,8 +25,12 @@ def runnable(program: ir.Program, entry: str, arg: int) -> ir.Program:
 
 
 def eager_constants(program: ir.Program) -> list[ir.Def]:
-    """The constants built at start-up. Each is built on demand if an earlier one needs it."""
-    return [decl for decl in program.decls if isinstance(decl, ir.Def) and not decl.params and not decl.lazy]
+    """The constants that are built before the run, needed or not.
+
+    A library's are left until their first use. Many are reached only by the message of a panic, and cannot run here.
+    """
+    constants = (decl for decl in program.decls if isinstance(decl, ir.Def) and not decl.params)
+    return [constant for constant in constants if not constant.lazy and not constant.imported]
 
 
 def _takes_a_number(function: ir.Def) -> bool:

@@ -216,8 +216,7 @@ class _Machine:
             case ir.Pap(name, args):
                 return self._closure(name, [values[arg] for arg in args])
             case ir.UProj(index, var) | ir.SProj(index, _, var):
-                area = self._area(values[var], index, getattr(let.expr, "offset", 0), width)
-                return int.from_bytes(area, "little")
+                return int.from_bytes(self._area(values[var], index, getattr(let.expr, "offset", 0), width), "little")
             case ir.Box(var):
                 if types[var] in ir.TAGGED_WHEN_BOXED:
                     return values[var]

@@ -20,6 +20,7 @@ def key(state: State) -> Hashable:
 def trim(state: State, variables: dict[str, Binding]) -> State:
     """`state` as seen through `variables` alone, with its values renumbered in a fixed order."""
     roots = [number for binding in variables.values() for number in flatten(binding)]
+    state.abandon_manual_objects(kept=set(roots))
     numbers = {PLAIN: PLAIN}
     for number in roots + _hidden(state, roots):
         if state.values[number].kind is not Kind.PLAIN:

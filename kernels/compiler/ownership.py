@@ -6,7 +6,7 @@ safe to use, while it has a credit, belongs to the caller, or is held by a field
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -187,6 +187,12 @@ class State:
         self.update(parent, fields=tuple(sorted(fields.items())))
         if not self.is_plain(child):
             self.update(child, holders=self.values[child].holders | {(parent, index)})
+
+    def abandon_manual_objects(self, kept: Container[int] = ()) -> None:
+        """A manual object may leak, but with all its fields in it."""
+        for number, value in enumerate(self.values):
+            if value.kind is Kind.MANUAL and number not in kept:
+                self.publish(number)
 
     def check_settled(self, number: int) -> None:
         """The frame is losing sight of a value, so it must have finished with it."""

@@ -17,7 +17,7 @@ def table : Array Nat := (List.range 9).toArray.map (· ^ 3)
 
 def run (n : Nat) : Nat := Id.run do
   let m := mixed n
-  let mut xs := Array.replicate (n + 2) 7
+  let mut xs := Array.replicate (n + 2) (List.range' 7 (n + 1)).head!
   let before := xs
   for i in [0:n] do
     xs := xs.set! i (Nat.gcd i 12 + table[i % 9]! + (i <<< 3 ||| 1 ^^^ i &&& 6) + i.log2)

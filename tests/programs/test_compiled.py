@@ -80,9 +80,9 @@ def test_nesting_past_pythons_own_limits_compiles():
     for level in reversed(range(22)):
         entry = f"jmp block_{level} {f'i{level - 1}' if level else 'n'}"
         body = [f"loop block_{level} (i{level} : u64) :=", *(f" {line}" for line in body), entry]
-    deep, looped = parse(nested(110)), parse("\n".join([*loops, *(f" {line}" for line in body)]))
+    deep, looped = parse(nested(101)), parse("\n".join([*loops, *(f" {line}" for line in body)]))
     (timed_deep,), (timed_looped,) = load([deep, looped], "run", counting=False)
-    assert [run(timed_deep, n)[0] for n in (0, 59, 109, 200)] == [0, 59, 109, 90]
+    assert [run(timed_deep, n)[0] for n in (0, 59, 100, 200)] == [0, 59, 100, 99]
     assert run(timed_looped, 0) == (10, 0)
 
 

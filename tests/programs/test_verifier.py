@@ -39,6 +39,7 @@ TWICE = "j :=| case c : u8 of| Bool.true ->|  ret _| Bool.false ->|  ret p|case 
         "j (t : tagged) :=| let x : obj := ctor_0[Two] t t| ret x|jmp j p",
         "let x : obj := ctor_1[Some] p|case x : obj of|None[0] ->| ret _|Some[1] ->| ret x",
         "let m : obj := manual " + PAIR + "j :=| let x : tobj := proj[0] p| ret _|jmp j",
+        "let m : obj := manual " + PAIR + "let s : u8 := isShared p|ret _",
         "inc p|⊥",
     ],
 )

@@ -16,6 +16,7 @@ MAX_LINE_CHARACTERS = 2**17
 _TRACE_HEADER = re.compile(r"(.*: )?\[Compiler\.IR\] \[result\]\s*")
 _ARM = rf"(cold\s+)?({NAME})\s+(?:→|->)$"
 _KEYWORDS = ("app", "pap", "box", "unbox", "isShared")
+_BY_INDEX: dict[str, type[ir.Proj | ir.UProj | ir.Unpack]] = {"proj": ir.Proj, "uproj": ir.UProj, "unpack": ir.Unpack}
 _ON_ONE_VARIABLE: dict[str, type[ir.Dec | ir.DecNz | ir.Del | ir.EndStack | ir.Free]] = {
     "dec": ir.Dec,
     "decnz": ir.DecNz,
@@ -171,8 +172,7 @@ def _expr(line: Line, type_: ir.Type) -> ir.Expr:
         shape, args = _shape(line), line.repeat(line.arg)
         return ir.Ctor(shape, args, "heap" if not place[1] else "stack" if "stack" in place[1] else "manual")
     if word := line.accept(r"(proj|uproj|unpack)(?=\[)"):
-        reader = {"proj": ir.Proj, "uproj": ir.UProj}.get(word[1], ir.Unpack)
-        return reader(line.index(), line.var())  # type: ignore[no-any-return]
+        return _BY_INDEX[word[1]](line.index(), line.var())
     if line.accept(r"sproj(?=\[)"):
         return ir.SProj(*line.index_and_offset(), line.var())
     match name := line.name():

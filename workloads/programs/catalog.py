@@ -11,7 +11,7 @@ DEFAULT_ENTRY = "run"
 
 class Shipped(NamedTuple):
     summary: str
-    arg: int  # The default, at which a run takes 10 to 30 ms.
+    arg: int  # The default, at which a run takes some tens of milliseconds.
 
 
 # Each is NAME.ir here, with underscores for hyphens. Where there is a NAME.lean, it was exported from that.

@@ -26,4 +26,4 @@ def run (n : Nat) : Nat := Id.run do
   return total
 
 def main (args : List String) : IO Unit :=
-  IO.println (run ((args.head? >>= String.toNat?).getD 500000))
+  IO.println (run ((args.head? >>= String.toNat?).getD 300000))

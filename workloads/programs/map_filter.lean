@@ -11,4 +11,4 @@ def run (n : Nat) : Nat := Id.run do
   return total
 
 def main (args : List String) : IO Unit :=
-  IO.println (run ((args.head? >>= String.toNat?).getD 400000))
+  IO.println (run ((args.head? >>= String.toNat?).getD 100000))

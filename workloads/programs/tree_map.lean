@@ -22,4 +22,4 @@ def run (n : Nat) : Nat := Id.run do
   return total
 
 def main (args : List String) : IO Unit :=
-  IO.println (run ((args.head? >>= String.toNat?).getD 250000))
+  IO.println (run ((args.head? >>= String.toNat?).getD 200000))

@@ -46,6 +46,7 @@ class Context:
         constants_at = self.results_at + WORD * max(len(leaves(each.type)) for each in functions)
         constants = (each.name for each in functions if not each.params)
         self.constants = dict(zip(constants, count(constants_at, CONSTANT_BYTES)))
+        self.eager = {constant.name: self.constants[constant.name] for constant in eager_constants(program)}
         self.statics, self.statics_at = lay_out(program), constants_at + CONSTANT_BYTES * len(self.constants)
         texts = dict.fromkeys(value for value in values if isinstance(value, ir.Str))
         self.literals: Image = lay_out(ir.Program(tuple(ir.Static(s.value, "obj", s) for s in texts)))
@@ -85,7 +86,7 @@ class Context:
             self.groups |= dict.fromkeys(members, Group(f"f{number}", labels, end, words, loops))
         cycles = enumerate(nx.strongly_connected_components(calls))
         self._cycles = {name: number for number, members in cycles for name in members}
-        layers = nx.bfs_layers(calls, [constant.name for constant in eager_constants(self.program)])
+        layers = nx.bfs_layers(calls, list(self.eager))
         self.at_start_up = {name for layer in layers for name in layer}  # The code that may run then.
 
     def may_recurse(self, caller: str, callee: str) -> bool:

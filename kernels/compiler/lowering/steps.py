@@ -143,10 +143,10 @@ class Steps:
             case ir.Pap(name):
                 return self.fail(traps.unimplemented(name), let.line)
             case ir.Call(name) if name in context.constants:
-                constant, function = context.constants[name], context.graphs[name].function
+                constant = context.constants[name]
                 built, build = f"load(at({constant + VALUE_AT}))", context.call(name, [], "")
-                # Start-up builds the others before `main`, but one constant may need another before that.
-                if function.lazy or self.graph.function.name in context.at_start_up:
+                # An eager constant needs no test, except in code that may run before start-up has built it.
+                if name not in context.eager or self.graph.function.name in context.at_start_up:
                     return f"{built} if likely(load(at({constant + STATUS_AT})) == {BUILT}) else {build}"
                 return built
             case ir.Call(name):

@@ -7,7 +7,6 @@ from dropbench.errors import InputError
 from dropbench.kernels import builds
 from dropbench.kernels.allocators.catalog import ALLOCATORS
 from dropbench.kernels.compiler import traps
-from dropbench.kernels.compiler.entry import eager_constants
 from dropbench.kernels.compiler.loader import Layout
 from dropbench.kernels.compiler.lowering import closures, control
 from dropbench.kernels.compiler.lowering.context import Context
@@ -81,7 +80,7 @@ def lower(program: ir.Program, entry: str) -> Unit:
         statics[offset + FUNCTION_AT : offset + FUNCTION_AT + WORD] = context.closures[name].to_bytes(WORD, "little")
     layout = Layout(
         constants=tuple(context.constants.values()),
-        eager=tuple(context.constants[constant.name] for constant in eager_constants(program)),
+        eager=tuple(context.eager.values()),
         statics_at=context.statics_at,
         statics=bytes(statics),
         pointers=tuple(context.statics.pointers),
