@@ -35,6 +35,7 @@ MODULES = [
     "Lean.Data.Json.Parser",
     "Lean.Parser.Term",
     "Std.Data.DTreeMap.Internal.Balancing",
+    "Std.Time.Format.Basic",
 ]
 MAX_SLOWDOWN_PER_LINE = 2.0
 

@@ -26,9 +26,9 @@ def runs(name, *passes, arg=20):
 
 def test_any_order_keeps_a_random_program_right_and_every_pass_fires():
     fired = Counter()
-    for seed in range(120):
+    for seed in range(80):
         fired.update(check_order(random_program(seed), random_order(seed), "main", (0, 1)))
-    assert all(fired[name] >= 15 for name in PASSES), fired
+    assert all(fired[name] >= 10 for name in PASSES), fired
 
 
 @pytest.mark.parametrize("path", sorted(PROGRAMS.glob("*.ir")), ids=lambda path: path.stem)

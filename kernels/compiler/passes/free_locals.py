@@ -65,12 +65,17 @@ def _mentions(program: ir.Program, sites: Sites) -> Callable[[Instruction], int]
     keepers: dict[str, int] = defaultdict(int)
     for var, bit in sites.bit.items():
         keepers[related[var]] |= bit
+    # A field that was spent from under its object must be made good before the free, at a time we cannot see.
+    indebted = {related[value] for value in credits.overdrawn}
+    tail_calls = {id(node.tail_call) for node in nest.order}
 
     def mentions(instruction: Instruction) -> int:
         mentioned = 0
         for var in walk.operands(instruction):
             for value in nest.values[var]:
                 mentioned |= sites.bit.get(value, 0)
+                if related[value] in indebted and id(instruction) not in tail_calls:
+                    mentioned |= keepers[related[value]]
         for value in credits.unsupported.get(id(instruction), ()):
             mentioned |= keepers[related[value]]
         return mentioned

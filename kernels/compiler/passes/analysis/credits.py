@@ -8,7 +8,7 @@ know of, as in-place reuse does, makes it forget the rest.
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dropbench.kernels.compiler.passes.analysis.calls import is_immediate, lender
 from dropbench.kernels.compiler.passes.analysis.nest import Instruction, Nest, Node
@@ -90,6 +90,7 @@ class Credits:
     def __init__(self, nest: Nest, program: ir.Program, doubted: dict[Node, set[str]] | None) -> None:
         self.releases: list[Release] = []
         self.unsupported: dict[int, list[str]] = defaultdict(list)
+        self.overdrawn: set[str] = set()  # Spent on credit. A unique parent may yet want them back.
         self.lost: dict[Node, set[str]] = defaultdict(set)  # What a back edge did not bring back.
         self._nest, self._program, self._doubted, self._time = nest, program, doubted, 0
         self._same: dict[str, str] = {}  # A second load of a field is the first.
@@ -135,6 +136,7 @@ class Credits:
     def _spend(self, *variables: str) -> None:
         for value in self._counted(*variables):
             if not self._take(value):
+                self.overdrawn.add(value)
                 self._state = _State()  # It was an alias's, or a parent's, and we cannot tell whose.
 
     def _supported(self, value: str, since: int) -> bool:
@@ -220,7 +222,7 @@ class Credits:
                 self._observe(instruction, var)
             case ir.Free(var):
                 self._spend(var)
-                self._state.fields = {}
+                self._state = _State() if self.overdrawn else replace(self._state, fields={})
             case ir.Case(var):
                 self._use(instruction, var)
                 self._arrivals.update({arm: [self._state.copy()] for arm in node.successors})
