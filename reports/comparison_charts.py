@@ -97,8 +97,9 @@ def _looks(entrants: list[Entrant]) -> dict[str, Look]:
 
 def _rows(outcomes: Outcomes, entrants: list[Entrant]) -> Rows:
     marks: list[list[Mark]] = [[] for _ in outcomes.by_case]
-    for entrant in entrants:
-        for each in entrant.outcomes:
+    entered = {each.place: entrant for entrant in entrants for each in entrant.outcomes}
+    for each in outcomes.all:
+        if entrant := entered.get(each.place):
             logs = outcomes.log_ratios.get(each.place)
             status = "no baseline" if each.has_time else each.status
             workers = [] if logs is None else np.exp(logs.dropna()).tolist()

@@ -54,9 +54,10 @@ def _advice(advice: Advice, fresh: pd.DataFrame, is_one_of_several: bool) -> Ite
         points = [curve.points[capacity] for curve in advice.curves if capacity in curve.points]
         if losses := [point for point in points if point.verdict == "slower"]:
             worst = max(losses, key=lambda point: point.estimate.ratio)
+            places = words.plural(len(losses), "workload")
             yield (
-                f"At capacity {capacity}, {name} is slower than the baseline on "
-                f"{words.plural(len(losses), 'workload')} (worst {words.ratio(worst.estimate.ratio)}, {words.short(worst.case_title)})."
+                f"At capacity {capacity}, {name} is slower than the baseline on {places} "
+                f"(worst {words.ratio(worst.estimate.ratio)}, {words.short(worst.case_title)})."
             )
 
 
@@ -89,10 +90,10 @@ def _recommendation(advice: Advice, fresh: pd.DataFrame) -> list[str]:
         ]
     if advice.adequate:
         return [f"Capacity {advice.shortlist[0]} looks enough, but is not confirmed.", _doubt(advice, fresh)]
-    lack = f"No one capacity is shown to be within {band} of the best on {scope}"
+    lack = f"is shown to be within {band} of the best on {scope}."
     if not advice.shortlist:
-        return [f"{lack}."]
-    return [f"{lack}; {advice.shortlist[0]} comes nearest.", _doubt(advice, fresh)]
+        return [f"No capacity {lack}"]
+    return [f"Capacity {advice.shortlist[0]} is the best compromise: none {lack}", _doubt(advice, fresh)]
 
 
 def _doubt(advice: Advice, fresh: pd.DataFrame) -> str:

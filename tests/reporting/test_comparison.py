@@ -80,7 +80,12 @@ def test_each_strategy_is_compared_with_its_own_groups_baseline():
             "gives no verdict",
             "leave out --runner",
         ),
-        ({"dfs": 1, "deque": 1}, {"noise": 0.2, "seed": 1}, "the verdict is unclear", "Raise --workers or --budget"),
+        (
+            {"dfs": 1, "deque": 1},
+            {"noise": 0.2, "seed": 1},
+            "the verdict is unclear",
+            "Raise --workers or --budget",
+        ),
     ],
 )
 def test_an_odd_run_says_what_it_lacks(times, options, headline, note):

@@ -89,7 +89,7 @@ def test_workloads_that_want_different_capacities_get_a_compromise_called_so():
     curves = {"a": [0.5, 0.55, 0.7, 0.7], "b": [0.9, 0.55, 0.5, 0.5]}
     run = confirmed_on(capacity_sweep(curves), list(curves.values()))
     assert said(run).startswith(
-        "No one capacity is shown to be within 2% of the best on every workload; 2 comes nearest."
+        "Capacity 2 is the best compromise: none is shown to be within 2% of the best on every workload."
     )
 
 
