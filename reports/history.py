@@ -10,6 +10,7 @@ from dropbench.reports.document import Answer, Note, Row, Table, Tone
 from dropbench.results.difference import field_difference
 from dropbench.results.history import RUNS, History
 from dropbench.results.night import Night
+from dropbench.results.outcomes import HEAP_MEASURES
 from dropbench.results.records import OK
 from dropbench.results.series import Change, Series, series_of
 from dropbench.results.statistics import MIN_WORKERS
@@ -178,10 +179,10 @@ class Review:
             if recent and state != "failed":
                 state = remark(recent[0])
                 tone = "" if not recent[0].confirmed else "bad" if recent[0].ratio > 1 else "good"
-            time_ns = cell.elapsed_ns or math.nan
+            time_ns, is_heap = cell.elapsed_ns or math.nan, series.points[-1].case.measure in HEAP_MEASURES
             numbers = [
                 words.duration(time_ns),
-                words.number(time_ns / cell.objects) if cell.objects else "",
+                words.number(time_ns / cell.objects) if cell.objects and is_heap else "",
                 words.ratio(cell.ratio or math.nan),
                 str(len(series.points)),
             ]
