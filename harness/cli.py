@@ -1,6 +1,7 @@
 """The command line."""
 
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 import typer
@@ -9,7 +10,7 @@ from dropbench.errors import CellError, InputError
 from dropbench.harness.commands import lean, look, measure, nightly, optimize, programs
 from dropbench.harness.commands.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "run": measure.run,
     "sweep": measure.sweep,
     "nightly": nightly.nightly,

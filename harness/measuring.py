@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -100,8 +101,8 @@ class Rig:
     def _count(self, tasks: list[Task]) -> dict[tuple[int, int], dict[str, float]]:
         if not (self.settings.instructions and instructions.available()):
             return {}
-        counts = {}
-        for allocator, own in self._by_allocator([task for task in tasks if task.prepared.countable]):
+        counts: dict[tuple[int, int], dict[str, float]] = {}
+        for allocator, own in self._by_process([task for task in tasks if task.prepared.countable]):
             keys = {task.case: self._count_keys(task) for task in own}
             counts |= instructions.count(own, keys, self.environment(allocator))
         return counts
@@ -148,12 +149,12 @@ class Rig:
         )
 
     def job(self, mode: Mode, tasks: list[Task], index: int = 0, seed: int = 0) -> Job:
-        """A job for tasks that share an allocator."""
+        """A job for tasks that share a process."""
         real = ALLOCATORS[self.plan.cases[tasks[0].case].allocator].real
         pinned = (
             mode == "time"
             and hasattr(os, "sched_getaffinity")
-            and not any(t.prepared.threaded for t in tasks)
+            and not tasks[0].prepared.threaded
         )
         core = max(os.sched_getaffinity(0)) if pinned else None  # The first core takes most interrupts.
         return Job(mode, tasks, index, seed, core, small_pages=real and not self.settings.huge_pages)
@@ -161,15 +162,17 @@ class Rig:
     def _run(self, mode: Mode, tasks: list[Task], index: int = 0, seed: int = 0) -> list[Report]:
         return [
             report
-            for allocator, own in self._by_allocator(tasks)
+            for allocator, own in self._by_process(tasks)
             for report in supervise(self.job(mode, own, index, seed), self.environment(allocator))
         ]
 
-    def _by_allocator(self, tasks: list[Task]) -> Iterator[tuple[str, list[Task]]]:
-        """An allocator is preloaded, so each needs a process of its own."""
-        for allocator in ALLOCATORS:
-            if own := [task for task in tasks if self.plan.cases[task.case].allocator == allocator]:
-                yield allocator, own
+    def _by_process(self, tasks: list[Task]) -> list[tuple[str, list[Task]]]:
+        """Tasks share a process, named by its allocator, if they need the same preloads, stack and cores."""
+        shared: dict[tuple[str, int, bool], list[Task]] = defaultdict(list)
+        for task in tasks:
+            needs = self.plan.cases[task.case].allocator, task.prepared.stack_bytes, task.prepared.threaded
+            shared[needs].append(task)
+        return [(allocator, own) for (allocator, _, _), own in shared.items()]
 
     def environment(self, allocator: str) -> dict[str, str]:
         cells = (cell for case in self.subjects for cell in self.plan.cases[case].cells)

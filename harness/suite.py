@@ -98,7 +98,8 @@ class Suite(Group):
             raise InputError(f"{path} is empty; give it a list of workloads")
         if bare := [number for number, group in enumerate(suite.groups, 1) if not group.workloads + suite.workloads]:
             raise InputError(f"{path}: group {bare[0]} has no workloads; give it some")
-        specs = [text for group in [suite, *suite.groups] for text in group.workloads + group.strategies]
+        groups: list[Group] = [suite, *suite.groups]
+        specs = [text for group in groups for text in group.workloads + group.strategies]
         return suite.model_copy(update={"homes": dict.fromkeys(specs, path.parent)})
 
     def overridden_by(self, other: "Suite") -> "Suite":

@@ -16,6 +16,7 @@ from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED
 
 ROOMY_STACK_BYTES = 2 << 30
 LOG_FILE = "log"
+FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def python_command(module: str) -> list[str]:
@@ -69,7 +70,7 @@ def without(tasks: Sequence[Task], cells: Container[tuple[int, int]]) -> list[Ta
     return [task for task in left if task.cells]
 
 
-def _attempt(job: Job, environment: Mapping[str, str], launcher: Sequence[str]) -> list[Report]:
+def _attempt(job: Job, environment: Mapping[str, str], launcher: Sequence[str], retry: bool = True) -> list[Report]:
     with tempfile.TemporaryDirectory(prefix="dropbench-worker-") as name:
         folder = Path(name)
         (folder / PLACE_FILE).write_bytes(PLACE.pack(job.tasks[0].case, NO_CELL))
@@ -83,6 +84,8 @@ def _attempt(job: Job, environment: Mapping[str, str], launcher: Sequence[str]) 
         words = last_words(folder)
     if status == 0 and reports:
         return reports
+    if retry and -status in FROM_OUTSIDE:  # Unless it happens twice, that says nothing of the cell.
+        return _attempt(job, environment, launcher, retry=False)
     if f"[Errno {errno.ENOSPC}]" in words:  # No fault of the cell's, so it must not be stored as one.
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
     task = next(task for task in job.tasks if task.case == case)

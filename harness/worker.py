@@ -42,7 +42,7 @@ class Task(NamedTuple):
 class Job(NamedTuple):
     mode: Mode
     tasks: Sequence[Task]
-    index: int = 0  # Of the worker.
+    worker: int = 0  # Its place among the run's workers.
     seed: int = 0
     core: int | None = None
     small_pages: bool = False  # Forbid huge pages to the whole process, and so to its allocator.
@@ -121,7 +121,7 @@ class _Worker:
         samples: dict[int, dict[str, list[float]]] = {cell: {} for cell in task.cells}
         started, idle_before = time.perf_counter(), _idle_s()
         for turn in range(-task.warm_up, task.rounds):
-            for cell in order_of(task.cells, self.job.index * task.rounds + turn, self.job.seed):
+            for cell in order_of(task.cells, self.job.worker * task.rounds + turn, self.job.seed):
                 with self.at(task, cell):
                     for name, value in bench.sample(cell).items():
                         if turn >= 0:
@@ -165,7 +165,7 @@ def die_with_coordinator() -> None:
 def settle_in(job: Job) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    threading.stack_size(max(task.prepared.stack_bytes for task in job.tasks))
+    threading.stack_size(job.tasks[0].prepared.stack_bytes)
     if job.core is not None:
         os.sched_setaffinity(0, {job.core})
     if job.small_pages:

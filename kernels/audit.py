@@ -23,7 +23,7 @@ class Log:
     events: dict[str, int] = field(default_factory=dict)
 
     def addresses(self, what: int) -> NDArray[np.int64]:
-        return self.entries[self.entries & LOGGED_MASK == what] & ~LOGGED_MASK
+        return np.extract(self.entries & LOGGED_MASK == what, self.entries) & ~LOGGED_MASK
 
 
 @contextmanager
@@ -54,7 +54,7 @@ def blocks_at(addresses: NDArray[np.int64], of_blocks: NDArray[np.int64]) -> NDA
     # Searching in order of address keeps the search in cache.
     nearest[by_address] = np.searchsorted(of_blocks[order], addresses[by_address]).clip(max=len(order) - 1)
     blocks = order[nearest]
-    return blocks[of_blocks[blocks] == addresses]
+    return np.extract(of_blocks[blocks] == addresses, blocks)
 
 
 def check_freed(heap: Heap, freed: NDArray[np.intp], log: Log) -> None:

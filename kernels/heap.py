@@ -92,7 +92,7 @@ class Heap(ABC):
 
     def block_addresses(self) -> NDArray[np.int64]:
         """What the allocator's `free` must be given for each block."""
-        return self.addresses - self.prefix_bytes * (self.image.requests & BIG_REQUEST == 0)
+        return np.where(self.image.requests & BIG_REQUEST, self.addresses, self.addresses - self.prefix_bytes)
 
     def _allocate(self) -> int:
         blocks = self.image.sequence

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numba
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 Address: TypeAlias = int

@@ -50,4 +50,4 @@ def interval(
     log_ratio: float, standard_error: float, degrees_of_freedom: float, comparisons: int
 ) -> Estimate:
     reach = stdtrit(degrees_of_freedom, 1 - FALSE_RUN_RATE / 2 / max(1, comparisons)) * standard_error
-    return Estimate(*np.exp([log_ratio, log_ratio - reach, log_ratio + reach]).tolist())
+    return Estimate(*np.exp(log_ratio + np.array([0, -reach, reach])).tolist())

@@ -37,8 +37,8 @@ def outcome(graph: Graph) -> Outcome:
     return Outcome(~alive, counts.astype(np.int32), int((alive & ~wanted).sum()))
 
 
-def _matrix(objects: int, parents: NDArray[np.int32], children: NDArray[np.int32]) -> "csr_array[np.bool_]":
-    return csr_array((np.ones(len(parents), np.bool_), (parents, children)), shape=(objects, objects))
+def _matrix(objects: int, parents: NDArray[np.int32], children: NDArray[np.int32]) -> "csr_array[np.float64]":
+    return csr_array((np.ones(len(parents)), (parents, children)), shape=(objects, objects))
 
 
 def _reachable(

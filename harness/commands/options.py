@@ -67,7 +67,7 @@ class Options:
     runner: Annotated[
         str | None, _option("--runner", metavar="paired|pyperf", help="pyperf's gives times but no verdicts.")
     ] = None
-    workers: Annotated[int | None, _option("--workers", metavar="N", help="Fresh processes: 10.")] = None
+    workers: Annotated[int | None, _option("--workers", metavar="N", help="Fresh processes: 10, or 40 for a night.")] = None
     budget: Annotated[
         float | None, _option("--budget", metavar="SECONDS", help="Wall time for each cell: 1.5.")
     ] = None

@@ -151,6 +151,14 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_duplicates(cli, tmp_p
     assert not (out / ".heaps").exists()
 
 
+def test_a_worker_killed_from_outside_is_started_again(tmp_path):
+    with subprocess.Popen([*COMMAND, "run", "-w", "tree:n=32K", *QUICK, "--out", tmp_path]) as process:
+        wait_until(lambda: list(tmp_path.glob("samples/checks-*.json")))
+        wait_until(psutil.Process(process.pid).children)[0].kill()
+    assert process.returncode == 0
+    assert dropbench.load(tmp_path)["workers"].tolist() == [3, 3]
+
+
 def test_a_full_disk_keeps_the_finished_workers(cli, tmp_path, monkeypatch):
     arguments, sync = ["run", "-w", "tree:n=16K", *QUICK, "--out", "out"], os.fsync
 
