@@ -70,7 +70,7 @@ def test_inspect_gives_the_interpreters_counts(cli):
 
 def test_a_run_times_each_arm_and_gives_a_wrong_cell_no_time(cli):
     Path("leaky.py").write_text(LEAKY)
-    workloads = ["-w", "binary-trees:arg=20", "-w", "binary-trees:arg=3,expect=1"]
+    workloads = ["-w", "binary-trees:arg=9", "-w", "binary-trees:arg=3,expect=1"]
     ran = cli("run", *workloads, "-s", "dfs", "-s", "leaky.py", "--passes", "ground", *QUICK)
     plain, ground, *wrong = rows()
     assert ran.returncode == 3

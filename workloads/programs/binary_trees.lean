@@ -1,4 +1,4 @@
-/-! Builds, walks and drops `n` complete trees, of each depth from 4 to 13 in turn. -/
+/-! Builds, walks and drops `n` complete trees, of each depth from 4 to 18 in turn. -/
 
 inductive Tree where
   | leaf
@@ -17,8 +17,8 @@ def run (n : Nat) : Nat := Id.run do
   let survivor := grow 10 n
   let mut total := 0
   for round in [0:n] do
-    total := total + (grow (4 + round % 10) round).size
+    total := total + (grow (4 + round % 15) round).size
   return total + survivor.size
 
 def main (args : List String) : IO Unit :=
-  IO.println (run ((args.head? >>= String.toNat?).getD 10000))
+  IO.println (run ((args.head? >>= String.toNat?).getD 450))

@@ -16,7 +16,7 @@ class Shipped(NamedTuple):
 
 # Each is NAME.ir here, with underscores for hyphens. Where there is a NAME.lean, it was exported from that.
 PROGRAMS = {
-    "binary-trees": Shipped("builds, walks and drops complete trees", 1000),
+    "binary-trees": Shipped("builds, walks and drops complete trees", 45),
     "map-filter": Shipped("maps and filters a list of pairs", 50_000),
     "merge-sort": Shipped("Lean's List.mergeSort, on random numbers", 50_000),
     "quicksort": Shipped("Lean's Array.qsort, on random records", 100_000),
