@@ -61,7 +61,9 @@ def scattered() -> Iterator[tuple[str, bool]]:
 def suite() -> Iterator[tuple[str, bool]]:
     tables = []
     for grid in Suite.read("default").grids():
-        heaps = [f"{Spec.parse(text).with_value('seed', SEED)},label={text.replace(',', ' ')}" for text in grid.workloads]
+        heaps = [
+            f"{Spec.parse(text).with_value('seed', SEED)},label={text.replace(',', ' ')}" for text in grid.workloads
+        ]
         options = {"allocator": ALLOCATORS, "measure": grid.measures, "budget": 2.5, "instructions": False}
         tables.append(dropbench.run(heaps, ["dfs", "adaptive"], **options))
     table = pd.concat(tables, ignore_index=True)

@@ -69,7 +69,9 @@ def labels() -> Iterator[bool]:
 def stock() -> Iterator[bool]:
     theirs, ours = timed("run", *EIGHT_LABELS, "--runner", "pyperf"), timed("run", *EIGHT_LABELS)
     gap = theirs.table["elapsed_ns"].max() / theirs.table["elapsed_ns"].min() - 1
-    print(f"eight labels: stock pyperf {theirs.seconds:.3g} s with a largest gap of {gap:.1%}, ours {ours.seconds:.3g} s")
+    print(
+        f"eight labels: stock pyperf {theirs.seconds:.3g} s with a largest gap of {gap:.1%}, ours {ours.seconds:.3g} s"
+    )
     yield within("  our share of its time", ours.seconds / theirs.seconds, 1 / 20)
 
 
@@ -94,7 +96,9 @@ def scaling() -> Iterator[bool]:
     timed("inspect", "list:n=1")
     for name in ("list", "wide"):
         small, large = (timed("inspect", f"{name}:n={n},placement=shuffled") for n in ("1e6", "1e7"))
-        print(f"{name}, generated, freed and verified: 1e6 in {small.seconds:.2g} s and {small.peak_gb:.2g} GB,", end=" ")
+        print(
+            f"{name}, generated, freed and verified: 1e6 in {small.seconds:.2g} s and {small.peak_gb:.2g} GB,", end=" "
+        )
         print(f"1e7 in {large.seconds:.2g} s and {large.peak_gb:.2g} GB")
         yield within("  growth of time", large.seconds / small.seconds, 12)
         yield within("  growth of memory", large.peak_gb / small.peak_gb, 10)

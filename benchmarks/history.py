@@ -32,14 +32,7 @@ from dropbench.results.history import NIGHTS, add_night, read_history, start_his
 from dropbench.results.night import Night, NightCase, NightCell
 from dropbench.results.records import OK, Settings
 
-WORKLOADS = [
-    "wide:n=16K",
-    "list:n=16K",
-    "tree:n=16K",
-    "dag:n=16K",
-    "mix:n=16K",
-    "tree:n=64K,placement=shuffled",
-]
+WORKLOADS = ["wide:n=16K", "list:n=16K", "tree:n=16K", "dag:n=16K", "mix:n=16K", "tree:n=64K,placement=shuffled"]
 BAND = Settings().noise_band
 
 app = typer.Typer(help=__doc__, add_completion=False, rich_markup_mode=None)
@@ -47,9 +40,7 @@ app = typer.Typer(help=__doc__, add_completion=False, rich_markup_mode=None)
 
 def dropbench(*words: object) -> tuple[int, str]:
     """The exit code, and the answer's first line."""
-    done = subprocess.run(
-        [sys.executable, "-m", "dropbench", *map(str, words)], capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-m", "dropbench", *map(str, words)], capture_output=True, text=True)
     return done.returncode, (done.stdout or done.stderr).partition("\n")[0]
 
 
@@ -79,8 +70,7 @@ class Noise:
         """The nights on which a step is confirmed."""
         drawn = self.random.choice(self.pool, len(levels)) * size
         readings = [
-            Reading(level + noise, error, BAND)
-            for level, (noise, error) in zip(levels, drawn.tolist(), strict=True)
+            Reading(level + noise, error, BAND) for level, (noise, error) in zip(levels, drawn.tolist(), strict=True)
         ]
         return [step.confirmed for step in fit(readings).steps]
 
@@ -91,14 +81,10 @@ def detect(folder: Path, histories: int = 100, trials: int = 400) -> None:
     report = pd.DataFrame({"noise": noise.sizes})
     for before in (5, 10, 30):
         levels = [0.0] * before + [step] * 2
-        found = [
-            np.mean([before + 1 in noise.steps(size, levels) for _ in range(trials)]) for size in noise.sizes
-        ]
+        found = [np.mean([before + 1 in noise.steps(size, levels) for _ in range(trials)]) for size in noise.sizes]
         report[f"found after {before} nights"] = found
     print(
-        report.to_string(float_format="{:.1%}".format),
-        report.mean().to_string(float_format="{:.1%}".format),
-        sep="\n",
+        report.to_string(float_format="{:.1%}".format), report.mean().to_string(float_format="{:.1%}".format), sep="\n"
     )
     sizes = np.resize(noise.sizes, 40)
     alarms = np.array([sum(len(noise.steps(size, [0.0] * 100)) for size in sizes) for _ in range(histories)])
@@ -116,17 +102,7 @@ def slowed() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         kernel = folder / "mine.py"
-        options = [
-            "-w",
-            "tree:n=16K",
-            "-s",
-            "dfs",
-            "-s",
-            f"{kernel}:label=mine",
-            "--workers",
-            10,
-            "--no-instructions",
-        ]
+        options = ["-w", "tree:n=16K", "-s", "dfs", "-s", f"{kernel}:label=mine", "--workers", 10, "--no-instructions"]
         codes = []
         for number, source in enumerate([fast] * 3 + [slow] * 3):
             kernel.write_text(source)
@@ -153,13 +129,7 @@ def invented_night(number: int, random: np.random.Generator) -> Night:
         ratios = np.exp(random.normal(step, 0.01, 2))
         cells = [
             NightCell(
-                strategy=name,
-                status=OK,
-                elapsed_ns=2e5 * ratio,
-                objects=65536,
-                ratio=ratio,
-                error=0.008,
-                workers=20,
+                strategy=name, status=OK, elapsed_ns=2e5 * ratio, objects=65536, ratio=ratio, error=0.008, workers=20
             )
             for name, ratio in zip(("dfs", "deque"), ratios.tolist(), strict=True)
         ]
@@ -214,9 +184,7 @@ def sweep(folder: Path | None = None) -> None:
         seconds = time.perf_counter() - start
         rows = pd.read_csv(folder / "summary.csv").query("role == 'candidate'")
     reach = (rows["ratio_high"] / rows["ratio"] - 1).median()
-    print(
-        f"{line}\n{len(rows)} capacities and workloads: {seconds:.1f} s, median interval {reach:.2%} either side"
-    )
+    print(f"{line}\n{len(rows)} capacities and workloads: {seconds:.1f} s, median interval {reach:.2%} either side")
     sys.exit(int(code or seconds > 60 or reach > 0.02))
 
 

@@ -43,12 +43,7 @@ app = typer.Typer(add_completion=False, help=__doc__)
 
 
 def row(*cells: object) -> None:
-    print(
-        "|",
-        " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells),
-        "|",
-        flush=True,
-    )
+    print("|", " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells), "|", flush=True)
 
 
 @app.command()
@@ -84,15 +79,7 @@ def scaling() -> None:
             lines = [show(program).count("\n") for program in inputs]
             small, large = (min(timeit.repeat(partial(run, each), number=1, repeat=5)) for each in inputs)
             worst = max(worst, large / small * lines[0] / lines[1])
-            row(
-                shape,
-                name,
-                lines[0],
-                f"{small * 1e3:.1f}",
-                lines[1],
-                f"{large * 1e3:.1f}",
-                f"{large / small:.1f}",
-            )
+            row(shape, name, lines[0], f"{small * 1e3:.1f}", lines[1], f"{large * 1e3:.1f}", f"{large / small:.1f}")
     raise typer.Exit(worst > MAX_SLOWDOWN_PER_LINE)
 
 

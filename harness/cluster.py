@@ -27,9 +27,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise InputError(
-            '--scheduler needs dask; install dropbench with its extra: pip install ".[dask]"'
-        ) from None
+        raise InputError('--scheduler needs dask; install dropbench with its extra: pip install ".[dask]"') from None
     try:
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -38,9 +36,7 @@ def connected(address: str) -> Iterator[Any]:
         try:
             client.wait_for_workers(1, timeout=WORKERS_TIMEOUT_S)
         except TimeoutError:
-            raise InputError(
-                f"the scheduler at {address} has no workers; start some with `dask worker`"
-            ) from None
+            raise InputError(f"the scheduler at {address} has no workers; start some with `dask worker`") from None
         yield client
 
 
@@ -78,9 +74,7 @@ def _measure_case(plan_json: str, case: int, cells: Sequence[int], stage: Stage)
     with running.exclusive_timing(), tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:
         rig = Rig(plan, [case])
         if rig.host.code_hash != plan.host.code_hash:
-            raise InputError(
-                f"{rig.host.name} has other kernel sources than the client; install the same dropbench"
-            )
+            raise InputError(f"{rig.host.name} has other kernel sources than the client; install the same dropbench")
         rig.compile()
         rig.prepare(case, Path(scratch))
         (check,) = rig.check([case])

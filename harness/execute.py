@@ -40,9 +40,7 @@ def execute(
             with running.scratch_in(folder) as scratch:
                 return running.measure_here(run, rig, scratch, progress)
         except InputError:
-            if not (
-                folder / SAMPLES
-            ).exists():  # A file turned out bad. Leave nothing in the way of the next try.
+            if not (folder / SAMPLES).exists():  # A file turned out bad. Leave nothing in the way of the next try.
                 shutil.rmtree(folder) if is_ours else (folder / PLAN).unlink()
             raise
 

@@ -23,9 +23,7 @@ def count(
 
     A count is repeatable, so it is cached under its key, and equal cells are counted once.
     """
-    entries = {
-        (case, cell): cache.folder() / f"{key}.count" for case in keys for cell, key in keys[case].items()
-    }
+    entries = {(case, cell): cache.folder() / f"{key}.count" for case in keys for cell, key in keys[case].items()}
     wanted = {entry: place for place, entry in entries.items() if cache.read(entry) is None}.values()
     tasks = [task._replace(cells=tuple(cell for case, cell in wanted if case == task.case)) for task in tasks]
     copies = {task.case: task.prepared.copies for task in tasks}
@@ -37,6 +35,4 @@ def count(
                 total = re.search(rb"^totals: (\d+)", dump.read_bytes(), re.MULTILINE)
                 cache.write(entries[report.case, report.cell], total[1] if total else b"", [])
     totals = {place: cache.read(entry) for place, entry in entries.items()}
-    return {
-        place: {"instructions": int(total) / copies[place[0]]} for place, total in totals.items() if total
-    }
+    return {place: {"instructions": int(total) / copies[place[0]]} for place, total in totals.items() if total}

@@ -49,9 +49,7 @@ class Rig:
         for case, own in builds.items():
             specs = (Spec.parse(cell.spec) for cell in self.plan.cases[case].cells)
             libraries = filter(None, (catalog.find(spec).library for spec in specs))
-            code = [cache.read(build.entry()) or b"" for build in own] + [
-                Path(p).read_bytes() for p in libraries
-            ]
+            code = [cache.read(build.entry()) or b"" for build in own] + [Path(p).read_bytes() for p in libraries]
             self._code_hashes[case] = cache.digest(cache.code_hash(), *code)
 
     def prepare(self, case: int, scratch: Path) -> None:
@@ -63,9 +61,7 @@ class Rig:
 
     def check(self, cases: Sequence[int]) -> list[Check]:
         """Prove each cell right, and count. None of this is timed, so valgrind runs beside it."""
-        tasks = [
-            Task(case, self.prepared[case], tuple(range(len(self.plan.cases[case].cells)))) for case in cases
-        ]
+        tasks = [Task(case, self.prepared[case], tuple(range(len(self.plan.cases[case].cells)))) for case in cases]
         with ThreadPoolExecutor(1) as pool:
             counting = pool.submit(self._count, tasks)
             reports = self._run("check", tasks)
@@ -81,9 +77,7 @@ class Rig:
                     fingerprint=self.prepared[case].fingerprint,
                     code_hash=self.code_hash(case),
                     shape=dict(self.prepared[case].shape),
-                    counts={
-                        cell: {**each.counts, **counted.get((case, cell), {})} for cell, each in sound.items()
-                    },
+                    counts={cell: {**each.counts, **counted.get((case, cell), {})} for cell, each in sound.items()},
                     failures=_failures(own),
                     sample_s={cell: each.sample_s for cell, each in sound.items()},
                     timed_s={cell: each.timed_s for cell, each in sound.items()},
@@ -110,7 +104,9 @@ class Rig:
     def _count_keys(self, task: Task) -> dict[int, str]:
         """For each cell worth counting, a digest of all that its count depends on."""
         case = self.plan.cases[task.case]
-        facts = f"{self.host} {self.code_hash(task.case)} {task.prepared.fingerprint} {case.definition} {case.allocator}"
+        facts = (
+            f"{self.host} {self.code_hash(task.case)} {task.prepared.fingerprint} {case.definition} {case.allocator}"
+        )
         return {
             index: cache.digest(facts, cell.spec, cell.passes)
             for index, cell in enumerate(case.cells)
@@ -151,11 +147,7 @@ class Rig:
     def job(self, mode: Mode, tasks: list[Task], index: int = 0, seed: int = 0) -> Job:
         """A job for tasks that share a process."""
         real = ALLOCATORS[self.plan.cases[tasks[0].case].allocator].real
-        pinned = (
-            mode == "time"
-            and hasattr(os, "sched_getaffinity")
-            and not tasks[0].prepared.threaded
-        )
+        pinned = mode == "time" and hasattr(os, "sched_getaffinity") and not tasks[0].prepared.threaded
         core = max(os.sched_getaffinity(0)) if pinned else None  # The first core takes most interrupts.
         return Job(mode, tasks, index, seed, core, small_pages=real and not self.settings.huge_pages)
 
@@ -178,11 +170,7 @@ class Rig:
         cells = (cell for case in self.subjects for cell in self.plan.cases[case].cells)
         uses_lean = any(cell.definition["name"] == "lean" for cell in cells)
         preloads = ALLOCATORS[allocator].preloads() + (find_lean().preloads if uses_lean else [])
-        own = {
-            "PYTHONPATH": os.pathsep.join(sys.path),
-            "OPENBLAS_NUM_THREADS": "1",
-            "LD_PRELOAD": " ".join(preloads),
-        }
+        own = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1", "LD_PRELOAD": " ".join(preloads)}
         if self.settings.huge_pages:
             own |= {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MIMALLOC_LARGE_OS_PAGES": "1"}
         return {**os.environ, **own}

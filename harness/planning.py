@@ -38,9 +38,7 @@ class _Point(NamedTuple):
 
 
 def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = False) -> Plan:
-    suite = (
-        given if given.grids() else Suite.read("sweep" if kind == "sweep" else "default").overridden_by(given)
-    )
+    suite = given if given.grids() else Suite.read("sweep" if kind == "sweep" else "default").overridden_by(given)
     stock = {"workers": STOCK_PYPERF_PROCESSES} if suite.settings.get("runner") == "pyperf" else {}
     settings = Settings.model_validate(stock | suite.settings)
     if settings.runner == "pyperf" and (kind == "nightly" or distributed):
@@ -97,9 +95,7 @@ def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]
         for point, allocator, measure in itertools.product(_points(spec, keys, vary), allocators, measures):
             if measure not in subject.measures:
                 raise unknown(f"measure for {spec.title}", measure, subject.measures)
-            yield Case(
-                workload=point.spec.title, allocator=allocator, measure=measure, cells=cells, **_facts(point)
-            )
+            yield Case(workload=point.spec.title, allocator=allocator, measure=measure, cells=cells, **_facts(point))
 
 
 def _cell(point: _Point, passes: str) -> Cell:
@@ -144,9 +140,7 @@ def _values(key: str, texts: list[str]) -> list[str]:
             raise InputError(f"bad range {text!r} for {key}: {error}") from None
         if low > high:
             raise InputError(f"bad range {text!r} for {key}: put the lower end first")
-        values += [
-            _short(value) for value in (*(low << step for step in range(63) if low << step < high), high)
-        ]
+        values += [_short(value) for value in (*(low << step for step in range(63) if low << step < high), high)]
     if not values or not all(values):
         raise InputError(f"an empty value is given for {key}; write it like {key}=8,24,32 or {key}=1..1024")
     return list(dict.fromkeys(values))
@@ -175,9 +169,7 @@ def _allocators(texts: list[str], strategies: list[Spec]) -> list[str]:
             raise unknown("allocator", name, ALLOCATORS)
         ALLOCATORS[name].preloads()
         if foreign and not ALLOCATORS[name].real:
-            raise InputError(
-                f"{foreign.title} calls free(), so it cannot run on {name}; use -a malloc or -a mimalloc"
-            )
+            raise InputError(f"{foreign.title} calls free(), so it cannot run on {name}; use -a malloc or -a mimalloc")
     return names
 
 

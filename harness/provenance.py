@@ -23,11 +23,7 @@ def this_host() -> Host:
         name=platform.node() or "unnamed",
         cpu=_cpu(),
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
-        versions={
-            "python": platform.python_version(),
-            "libc": " ".join(platform.libc_ver()).strip(),
-            **versions,
-        },
+        versions={"python": platform.python_version(), "libc": " ".join(platform.libc_ver()).strip(), **versions},
         numba_settings=numba_settings(),
         code_hash=code_hash(),
     )
@@ -40,9 +36,7 @@ def _cpu() -> str:
         first = Path("/proc/cpuinfo").read_text().split("\n\n")[0]
         facts = dict(re.findall(r"^(.*?)\s*: *(.*)$", first, re.MULTILINE))
         numbers = [
-            f"{key} {facts[key]}"
-            for key in ("cpu family", "model", "CPU implementer", "CPU part")
-            if key in facts
+            f"{key} {facts[key]}" for key in ("cpu family", "model", "CPU implementer", "CPU part") if key in facts
         ]
         return f"{facts.get('model name', platform.machine())} ({', '.join(numbers)})".replace("cpu ", "")
     return platform.processor() or platform.machine()
@@ -52,9 +46,7 @@ def commit() -> tuple[str | None, bool]:
     """The working folder's commit, if it has one, and whether tracked files differ from it."""
 
     def git(*arguments: str) -> str:
-        return subprocess.run(
-            ["git", *arguments], capture_output=True, text=True, check=True, timeout=30
-        ).stdout
+        return subprocess.run(["git", *arguments], capture_output=True, text=True, check=True, timeout=30).stdout
 
     try:
         return git("rev-parse", "HEAD").strip(), bool(git("status", "--porcelain", "--untracked-files=no"))

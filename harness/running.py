@@ -66,9 +66,7 @@ def exclusive_timing() -> Iterator[None]:
 
 
 def stages(run: Run) -> list[Stage]:
-    return (
-        ["main", "confirm"] if run.plan.kind == "sweep" and run.plan.settings.runner == "paired" else ["main"]
-    )
+    return ["main", "confirm"] if run.plan.kind == "sweep" and run.plan.settings.runner == "paired" else ["main"]
 
 
 def cells_to_time(run: Run, stage: Stage) -> Cells:
@@ -104,9 +102,7 @@ def _time_paired(run: Run, rig: Rig, stage: Stage, progress: Progress) -> Run:
     done = {worker.index for worker in run.stage(stage)}
     tasks = rig.tasks(cells_to_time(run, stage), run.checks)
     indices = [index for index in range(run.plan.settings.workers) if index not in done and tasks]
-    for worker in rig.time(
-        tasks, progress.each("Timing" if stage == "main" else "Confirming", indices), stage
-    ):
+    for worker in rig.time(tasks, progress.each("Timing" if stage == "main" else "Confirming", indices), stage):
         run = keep(run, f"{stage}-{worker.index:04}", Batch(workers=[worker]))
     return run
 

@@ -37,14 +37,11 @@ def time_cell(rig: "Rig", check: "Check", cell: int) -> "list[Worker]":
         with supervisor.started(command, {**environment, "DROPBENCH_JOB": name}, folder) as process:
             status = process.wait()
         if status:
-            failure = Failure(
-                case=check.case, cell=cell, status="error", detail=supervisor.last_words(folder)
-            )
+            failure = Failure(case=check.case, cell=cell, status="error", detail=supervisor.last_words(folder))
             return [Worker(index=0, host=rig.host, timings=[], failures=[failure])]
         runs = [run for run in pyperf.Benchmark.load(str(folder / "out.json")).get_runs() if run.values]
     timings = [
-        Timing(case=check.case, cell=cell, samples={"elapsed_ns": [v * 1e9 for v in run.values]})
-        for run in runs
+        Timing(case=check.case, cell=cell, samples={"elapsed_ns": [v * 1e9 for v in run.values]}) for run in runs
     ]
     return [Worker(index=index, host=rig.host, timings=[timing]) for index, timing in enumerate(timings)]
 
@@ -63,10 +60,6 @@ def main() -> None:
     def seconds(loops: int) -> float:
         """pyperf's loop is one timed call, so that a batch of small heaps is not batched again."""
         signal.setitimer(signal.ITIMER_REAL, task.prepared.timeout_s * loops)
-        return (
-            sum(bench().sample(task.cells[0])["elapsed_ns"] for _ in range(loops))
-            * task.prepared.copies
-            / 1e9
-        )
+        return sum(bench().sample(task.cells[0])["elapsed_ns"] for _ in range(loops)) * task.prepared.copies / 1e9
 
     runner.bench_time_func("cell", seconds, inner_loops=task.prepared.copies)

@@ -58,9 +58,7 @@ class Suite(Group):
         try:
             given = _spelt_out(table, [*Group.model_fields, "groups", *Settings.model_fields])
             settings = {key: given.pop(key) for key in Settings.model_fields if key in given}
-            settings = {
-                key: value.lower() if isinstance(value, str) else value for key, value in settings.items()
-            }
+            settings = {key: value.lower() if isinstance(value, str) else value for key, value in settings.items()}
             Settings.model_validate(settings)
             if isinstance(groups := given.get("groups"), list):
                 given["groups"] = [
@@ -108,10 +106,7 @@ class Suite(Group):
         if "workloads" in given:
             groups = []
         else:
-            groups = [
-                group.model_copy(update={key: getattr(Group(), key) for key in given})
-                for group in self.groups
-            ]
+            groups = [group.model_copy(update={key: getattr(Group(), key) for key in given}) for group in self.groups]
         homes = self.homes | dict.fromkeys(other.workloads + other.strategies, Path()) | other.homes
         settings = self.settings | other.settings
         return self.model_copy(update={**given, "groups": groups, "settings": settings, "homes": homes})
@@ -119,9 +114,7 @@ class Suite(Group):
     def grids(self) -> list[Group]:
         """The suite's own grid, if it has workloads, and each group's with its gaps filled in."""
         own = Group(**{key: getattr(self, key) for key in Group.model_fields})
-        filled = [
-            own.model_copy(update={key: value for key, value in group if value}) for group in self.groups
-        ]
+        filled = [own.model_copy(update={key: value for key, value in group if value}) for group in self.groups]
         return [grid for grid in [own, *filled] if grid.workloads]
 
 

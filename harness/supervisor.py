@@ -64,9 +64,7 @@ def supervise(job: Job, environment: Mapping[str, str], launcher: Sequence[str] 
 
 def without(tasks: Sequence[Task], cells: Container[tuple[int, int]]) -> list[Task]:
     """What is left of the tasks without these pairs of case and cell."""
-    left = (
-        task._replace(cells=tuple(c for c in task.cells if (task.case, c) not in cells)) for task in tasks
-    )
+    left = (task._replace(cells=tuple(c for c in task.cells if (task.case, c) not in cells)) for task in tasks)
     return [task for task in left if task.cells]
 
 
@@ -75,9 +73,7 @@ def _attempt(job: Job, environment: Mapping[str, str], launcher: Sequence[str], 
         folder = Path(name)
         (folder / PLACE_FILE).write_bytes(PLACE.pack(job.tasks[0].case, NO_CELL))
         (folder / REPORTS_FILE).touch()
-        with started(
-            [*launcher, *python_command("dropbench.harness.worker"), name], environment, folder
-        ) as process:
+        with started([*launcher, *python_command("dropbench.harness.worker"), name], environment, folder) as process:
             status = send(process, job)
         reports = list(_read_reports(folder / REPORTS_FILE))
         case, cell = PLACE.unpack((folder / PLACE_FILE).read_bytes())
@@ -91,11 +87,7 @@ def _attempt(job: Job, environment: Mapping[str, str], launcher: Sequence[str], 
     task = next(task for task in job.tasks if task.case == case)
     done = {report.cell for report in reports if report.case == case}
     failure = cause(status, task, words)
-    if (
-        cell != NO_CELL
-        and status in (-signal.SIGSEGV, -signal.SIGBUS)
-        and _needs_stack(job, task, cell, environment)
-    ):
+    if cell != NO_CELL and status in (-signal.SIGSEGV, -signal.SIGBUS) and _needs_stack(job, task, cell, environment):
         failure = (
             "stack overflow",
             f"it needs more than the {task.prepared.stack_bytes >> 20} MiB of stack that it has",
@@ -124,10 +116,7 @@ def cause(status: int, task: Task, words: str) -> tuple[str, str]:
     if status == EXIT_HEAP_EXHAUSTED or words.startswith("MemoryError"):
         return "out of memory", "the allocator had no more room"
     if status == -signal.SIGALRM:
-        return (
-            "timeout",
-            f"one sample took over {task.prepared.timeout_s:.3g} s; if it is only slow, raise --timeout",
-        )
+        return ("timeout", f"one sample took over {task.prepared.timeout_s:.3g} s; if it is only slow, raise --timeout")
     if status < 0:
         return "crash", f"{signal.strsignal(-status)}{': ' + words if words else ''}"
     return "error", words or f"the worker exited with status {status}"

@@ -140,9 +140,7 @@ class _Worker:
             with self.at(task, cell, samples=50):  # About what valgrind costs.
                 bench.run_under_callgrind(cell)
                 self._dumps += 1
-                self.report(
-                    Report(task.case, cell, f"{os.getpid()}.{self._dumps}")
-                )  # Callgrind's name for it.
+                self.report(Report(task.case, cell, f"{os.getpid()}.{self._dumps}"))  # Callgrind's name for it.
 
 
 def _idle_s() -> float:

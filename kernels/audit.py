@@ -65,9 +65,7 @@ def check_freed(heap: Heap, freed: NDArray[np.intp], log: Log) -> None:
     _refuse((times == 1) & ~image.freed, "early free", "freed while still referenced")
     _refuse((times == 0) & image.freed, "leak", "never freed")
     externals = np.flatnonzero((image.tags == kinds.EXTERNAL) & image.freed[: image.objects])
-    if not np.array_equal(
-        np.sort(log.addresses(layout.LOGGED_FINALIZER)), np.sort(heap.addresses[externals])
-    ):
+    if not np.array_equal(np.sort(log.addresses(layout.LOGGED_FINALIZER)), np.sort(heap.addresses[externals])):
         raise CellError("wrong finalizer", "the finalizers of the freed externals did not each run once")
 
 
@@ -94,6 +92,5 @@ def check_visited(heap: Heap) -> None:
 def _refuse(faulty: NDArray[np.bool_], status: str, fault: str) -> None:
     if faulty.any():
         raise CellError(
-            status,
-            f"{faulty.sum():,} of the heap's objects {fault}, the first being number {faulty.argmax()}",
+            status, f"{faulty.sum():,} of the heap's objects {fault}, the first being number {faulty.argmax()}"
         )

@@ -41,12 +41,7 @@ from dropbench.workloads import kinds
 
 _clock_gettime = extern("clock_gettime")
 
-CALLGRIND_START, CALLGRIND_STOP, CALLGRIND_ZERO, CALLGRIND_DUMP = (
-    0x43540004,
-    0x43540005,
-    0x43540001,
-    0x43540000,
-)
+CALLGRIND_START, CALLGRIND_STOP, CALLGRIND_ZERO, CALLGRIND_DUMP = (0x43540004, 0x43540005, 0x43540001, 0x43540000)
 
 
 @native("noinline")
@@ -92,10 +87,7 @@ def allocate_blocks(addresses: Address, requests: Address, blocks: Address, coun
     for index in range(count):
         at = load_i32(blocks + index * 4) * WORD
         request = load(requests + at)
-        store(
-            addresses + at,
-            allocate_big(request - BIG_REQUEST) if request & BIG_REQUEST else allocate_small(request),
-        )
+        store(addresses + at, allocate_big(request - BIG_REQUEST) if request & BIG_REQUEST else allocate_small(request))
     return now_ns() - started
 
 
@@ -129,18 +121,12 @@ def write_objects(graph: Address, addresses: Address, objects: Address, count: i
     for index in range(count):
         number = load_i32(objects + index * 4)
         target = load(addresses + number * WORD)
-        kind, size = (
-            load_u8(_column(graph, Column.TAGS) + number),
-            load(_column(graph, Column.SIZES) + number * WORD),
-        )
+        kind, size = (load_u8(_column(graph, Column.TAGS) + number), load(_column(graph, Column.SIZES) + number * WORD))
         offset = _column(graph, Column.OFFSETS) + number * WORD
         first, width = load(offset), load(offset + WORD) - load(offset)
         slot, width_byte = target + layout.FIELDS_AT, width
         if kind > kinds.LAST_CONSTRUCTOR:
-            slot, width_byte = (
-                _write_prelude(graph, addresses, number, kind, size, width),
-                kind == kinds.SCALAR_ARRAY,
-            )
+            slot, width_byte = (_write_prelude(graph, addresses, number, kind, size, width), kind == kinds.SCALAR_ARRAY)
         references = load_i32(_column(graph, Column.COUNTS) + number * 4)
         store(target, header(kind, width_byte, 0 if is_big(kind) else min(size, 4096), references))
         for field in range(width):
@@ -152,9 +138,7 @@ def write_objects(graph: Address, addresses: Address, objects: Address, count: i
 
 
 @inline
-def _write_prelude(
-    graph: Address, addresses: Address, number: int, kind: int, size: int, width: int
-) -> Address:
+def _write_prelude(graph: Address, addresses: Address, number: int, kind: int, size: int, width: int) -> Address:
     """Write what a kind holds apart from its header and fields, and give the place of its first field."""
     target = load(addresses + number * WORD)
     if kind == kinds.ARRAY:
@@ -220,9 +204,7 @@ def warm(spans: Address, count: int) -> int:
     """Read every cache line of these pairs of start and end."""
     total = 0
     for index in range(count):
-        for line in range(
-            load(spans + index * 2 * WORD), load(spans + (index * 2 + 1) * WORD), layout.LINE_BYTES
-        ):
+        for line in range(load(spans + index * 2 * WORD), load(spans + (index * 2 + 1) * WORD), layout.LINE_BYTES):
             total += load(line)
     return total
 
@@ -231,9 +213,7 @@ def warm(spans: Address, count: int) -> int:
 def chill(spans: Address, count: int) -> None:
     """Evict every cache line of these pairs of start and end."""
     for index in range(count):
-        for line in range(
-            load(spans + index * 2 * WORD), load(spans + (index * 2 + 1) * WORD), layout.LINE_BYTES
-        ):
+        for line in range(load(spans + index * 2 * WORD), load(spans + (index * 2 + 1) * WORD), layout.LINE_BYTES):
             machine.evict_line(line)
     machine.fence()
 

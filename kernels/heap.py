@@ -11,7 +11,7 @@ from dropbench.kernels.allocators.arena import Arena
 from dropbench.kernels.allocators.reset import reset_allocator
 from dropbench.kernels.image import Image
 from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, PREFIX_BYTES, Column, State
-from dropbench.kernels.native.load import STATE, Library, on_kernel_thread
+from dropbench.kernels.native.load import STATE, Library
 
 CHURN_ROUNDS = 4
 # A large predictor learns a heap of 16K objects by heart within a few rounds. This many undo that.
@@ -73,12 +73,8 @@ class Heap(ABC):
         self.drop(entry)
         totals = np.zeros(3, np.int64)
         for _ in range(CHURN_ROUNDS):
-            build_ns = self.driver.time(
-                "allocate_blocks", self.addresses, image.requests, reborn, len(reborn)
-            )
-            build_ns += self.driver.time(
-                "write_objects", self._graph, self.addresses, rewritten, len(rewritten)
-            )
+            build_ns = self.driver.time("allocate_blocks", self.addresses, image.requests, reborn, len(reborn))
+            build_ns += self.driver.time("write_objects", self._graph, self.addresses, rewritten, len(rewritten))
             np.take(self.addresses, image.roots, out=self.roots, mode="clip")
             walk_ns = self.driver.time("walk", self.roots, len(self.roots), stack)
             totals += build_ns, walk_ns, self.drop(entry)
@@ -101,9 +97,7 @@ class Heap(ABC):
     def _build(self) -> None:
         """Allocate, deal out the addresses of each size as the placement says, and write the objects."""
         image = self.image
-        self.driver.call(
-            "allocate_blocks", self.addresses, image.requests, image.sequence, len(image.sequence)
-        )
+        self.driver.call("allocate_blocks", self.addresses, image.requests, image.sequence, len(image.sequence))
         pool = self.addresses[image.by_request]
         for start, end in zip(image.bounds[:-1], image.bounds[1:], strict=True):
             pool[start:end].sort(kind="stable")
@@ -136,9 +130,7 @@ def _spans(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[Any]:
 class FlatHeap(Heap):
     """Built once, and restored by one copy."""
 
-    def __init__(
-        self, image: Image, driver: Library, *, cold: bool = False, huge_pages: bool = False
-    ) -> None:
+    def __init__(self, image: Image, driver: Library, *, cold: bool = False, huge_pages: bool = False) -> None:
         super().__init__(image, driver, cold=cold)
         # Rounding to a size class and then to pages takes at most two and a half times the room.
         self.arena = Arena(int(image.requests.sum()) * 5 // 2, huge_pages=huge_pages)

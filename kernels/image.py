@@ -76,9 +76,7 @@ class Image:
             by_request=by_request.astype(np.int32),
             bounds=np.append(np.flatnonzero(new_request), len(requests)),
             ranks=ranks,
-            freed=np.concatenate(
-                [expected.freed, expected.freed[bignums], np.zeros(len(neighbours), np.bool_)]
-            ),
+            freed=np.concatenate([expected.freed, expected.freed[bignums], np.zeros(len(neighbours), np.bool_)]),
             final_counts=expected.counts,
         )
 

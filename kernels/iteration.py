@@ -18,9 +18,7 @@ class _Words(types.SimpleIteratorType):  # type: ignore[misc]
 
 
 def _model(manager: Any, kind: _Words) -> Any:
-    return models.StructModel(
-        manager, kind, [("at", types.EphemeralPointer(types.int64)), ("end", types.int64)]
-    )
+    return models.StructModel(manager, kind, [("at", types.EphemeralPointer(types.int64)), ("end", types.int64)])
 
 
 def _begin(_context: Any, _start: Any, _end: Any) -> Any:

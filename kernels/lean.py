@@ -45,9 +45,7 @@ class Lean:
 
     @property
     def version(self) -> str:
-        return ".".join(
-            re.findall(r"#define LEAN_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", self._header("version.h"))
-        )
+        return ".".join(re.findall(r"#define LEAN_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", self._header("version.h")))
 
     @property
     def has_mimalloc(self) -> bool:
@@ -56,18 +54,14 @@ class Lean:
         header = self._header("lean.h")
         if "LEAN_MIMALLOC" in defined and "mi_free(" in header:
             return True
-        if not defined & {"LEAN_MIMALLOC", "LEAN_SMALL_ALLOCATOR"} and re.search(
-            r"\(size_t ?\*\) ?o - 1", header
-        ):
+        if not defined & {"LEAN_MIMALLOC", "LEAN_SMALL_ALLOCATOR"} and re.search(r"\(size_t ?\*\) ?o - 1", header):
             return False
         raise InputError(f"cannot tell from its headers how Lean {self.version} frees objects; use Lean 4.33")
 
     def require_known_counts(self) -> None:
         """Later versions make counts stick on overflow, which our loops would undo."""
         if re.search(r"sticky", self._header("lean.h"), re.IGNORECASE):
-            raise InputError(
-                f"Lean {self.version} has sticky counts, which the kernels do not keep; use Lean 4.33"
-            )
+            raise InputError(f"Lean {self.version} has sticky counts, which the kernels do not keep; use Lean 4.33")
 
 
 @cache

@@ -116,9 +116,7 @@ def address_of(name: str) -> Callable[[], Address]:
 
     def emit(builder: Any) -> Any:
         _placeholder(name)
-        return builder.ptrtoint(
-            builder.module.globals.get(name) or ir.GlobalVariable(builder.module, I8, name), I64
-        )
+        return builder.ptrtoint(builder.module.globals.get(name) or ir.GlobalVariable(builder.module, I8, name), I64)
 
     return _operation(emit)
 
@@ -209,11 +207,8 @@ _ASSEMBLY = {
     "x86_64": {
         "evict": ("clflush ($0)", "r"),
         "fence": ("mfence", ""),
-        "valgrind": (
-            "rolq $$3, %rdi; rolq $$13, %rdi; rolq $$61, %rdi; rolq $$51, %rdi; xchgq %rbx, %rbx",
-            "{rax}",
-        ),
-    },
+        "valgrind": ("rolq $$3, %rdi; rolq $$13, %rdi; rolq $$61, %rdi; rolq $$51, %rdi; xchgq %rbx, %rbx", "{rax}"),
+    }
 }.get(platform.machine(), {})
 
 
@@ -222,9 +217,7 @@ def _assembly(name: str) -> Callable[..., None]:
         if name in _ASSEMBLY:
             text, inputs = _ASSEMBLY[name]
             constraints = ",".join(filter(None, [inputs, "~{rdx},~{memory},~{cc}"]))
-            builder.asm(
-                ir.FunctionType(ir.VoidType(), [I64] * len(arguments)), text, constraints, arguments, True
-            )
+            builder.asm(ir.FunctionType(ir.VoidType(), [I64] * len(arguments)), text, constraints, arguments, True)
 
     return _returning_nothing(emit)
 

@@ -16,13 +16,7 @@ MEAN = "Geometric mean"
 _OF_HEAPS = ["ns per object", "Instr. per object"]
 _OF_PROGRAMS = ["Time", "Instr.", "Start-up", "Peak bytes"]
 COLUMNS = ["Strategy", *_OF_HEAPS, *_OF_PROGRAMS, "Ratio", "Interval", "Verdict"]
-TONES: dict[str, Tone] = {
-    "faster": "good",
-    "slower": "bad",
-    "baseline": "quiet",
-    "control": "quiet",
-    "bound": "quiet",
-}
+TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "baseline": "quiet", "control": "quiet", "bound": "quiet"}
 
 
 class Entrant(NamedTuple):
@@ -51,11 +45,7 @@ def entrants_of(outcomes: Outcomes) -> list[Entrant]:
         if outcome.cell.role == "candidate":
             met[outcome.cell.title][outcome.case.cells[0].title].append(outcome)
     return [
-        Entrant(
-            f"{title} against {baseline}" if len(by_baseline) > 1 else title,
-            own,
-            outcomes.geometric_mean(own),
-        )
+        Entrant(f"{title} against {baseline}" if len(by_baseline) > 1 else title, own, outcomes.geometric_mean(own))
         for title, by_baseline in met.items()
         for baseline, own in by_baseline.items()
     ]
@@ -78,8 +68,7 @@ def sentences(outcomes: Outcomes, entrants: list[Entrant]) -> list[str]:
         else "the verdict is unclear"
     )
     found = [
-        _judged(entrant) if entrant.has_verdict else f"{_measured(entrant)}, but {doubt}."
-        for entrant in contenders
+        _judged(entrant) if entrant.has_verdict else f"{_measured(entrant)}, but {doubt}." for entrant in contenders
     ]
     if len(found) > MAX_SENTENCES:
         found[MAX_SENTENCES - 1 :] = [f"The table has the other {len(found) - MAX_SENTENCES + 1} strategies."]
@@ -155,8 +144,7 @@ def _shown_ns(outcome: Outcome) -> float:
 
 def cell_table(outcomes: Outcomes, means: list[Row]) -> Table:
     groups = [
-        (title, [_row(each) for each in own])
-        for title, own in zip(headings(outcomes), outcomes.by_case, strict=True)
+        (title, [_row(each) for each in own]) for title, own in zip(headings(outcomes), outcomes.by_case, strict=True)
     ]
     return Table(COLUMNS, [*groups, (MEAN, means)]).without_empty_columns()
 

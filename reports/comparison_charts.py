@@ -43,9 +43,7 @@ def lead_section(outcomes: Outcomes, table: Table) -> Section:
     entrants = entrants_of(outcomes)
     if not any(entrant.rated for entrant in entrants):
         return _times_section(outcomes, table)
-    shown = sorted(entrants, key=lambda entrant: entrant.mean.ratio if entrant.rated else math.inf)[
-        :MAX_COLUMNS
-    ]
+    shown = sorted(entrants, key=lambda entrant: entrant.mean.ratio if entrant.rated else math.inf)[:MAX_COLUMNS]
     shown = [entrant for entrant in entrants if entrant in shown]
     rows = _rows(outcomes, shown)
     cut = len(rows) > MAX_ROWS or len(shown) < len(entrants)
@@ -66,9 +64,7 @@ def lead_section(outcomes: Outcomes, table: Table) -> Section:
 
 def worker_section(outcomes: Outcomes) -> Iterator[Section]:
     entrants = entrants_of(outcomes)[:MAX_COLUMNS]
-    rows = [
-        (title, [mark for mark in marks if len(mark.workers)]) for title, marks in _rows(outcomes, entrants)
-    ]
+    rows = [(title, [mark for mark in marks if len(mark.workers)]) for title, marks in _rows(outcomes, entrants)]
     if not (rows := [row for row in rows if row[1]]):
         return
     kept = _most_changed(rows, MAX_STRIPS // max(len(marks) for _, marks in rows))
@@ -79,9 +75,7 @@ def worker_section(outcomes: Outcomes) -> Iterator[Section]:
     axes.axvline(1, color=drawing.GREY, linewidth=0.8, zorder=1)
     for (y, mark), spread in zip(placed, spreads, strict=True):
         look = named[mark.strategy]
-        axes.plot(
-            spread, [y] * len(spread), look.marker, color=look.colour, markersize=3.5, alpha=0.55, mew=0
-        )
+        axes.plot(spread, [y] * len(spread), look.marker, color=look.colour, markersize=3.5, alpha=0.55, mew=0)
     how = (
         "Each dot is one fresh process: its ratio over that of all workers together. "
         "A wide strip is a noisy machine, and two clumps suggest luck in memory layout."
@@ -137,21 +131,25 @@ def _ladder(rows: Rows, named: dict[str, Look]) -> tuple[Figure, Axes, list[tupl
 
 def _write(axes: Axes, y: float, text: str, colour: str = drawing.INK, weight: str = "normal") -> None:
     where = axes.get_yaxis_transform()
-    axes.text(
-        0, y, drawing.label(text, TITLE_LENGTH), transform=where, va="center", color=colour, weight=weight
-    )
+    axes.text(0, y, drawing.label(text, TITLE_LENGTH), transform=where, va="center", color=colour, weight=weight)
 
 
 def _draw_dots(
     axes: Axes, placed: list[tuple[float, Mark]], named: dict[str, Look], shown: Callable[[float], str]
 ) -> None:
-    middle = math.sqrt(math.prod(axes.get_xlim()))
+    left, right = axes.get_xlim()
+    label_span = (right / left) ** 0.1
     for y, mark in placed:
         if math.isnan(mark.estimate.ratio):
             _write(axes, y, f"{words.short(mark.strategy, 30)}: {mark.status}", drawing.FAILED)
             continue
         ratio, low, high = mark.estimate
-        side = 1 if ratio < middle else -1
+        # A label goes on the side away from the line at 1x, if there is room for it.
+        fits_left, fits_right = (
+            np.nanmin([ratio, low]) / label_span > left,
+            np.nanmax([ratio, high]) * label_span < right,
+        )
+        side = 1 if not fits_left or (fits_right and ratio > 1) else -1
         end = np.nanmax([ratio, high]) if side > 0 else np.nanmin([ratio, low])
         colour = named[mark.strategy].colour
         axes.plot([low, high], [y, y], color=colour, linewidth=1.4)
@@ -165,9 +163,7 @@ def _draw_dots(
             color=colour,
             size=7,
         )
-    dots = pd.DataFrame(
-        [(mark.estimate.ratio, y, mark.strategy) for y, mark in placed], columns=["x", "y", "strategy"]
-    )
+    dots = pd.DataFrame([(mark.estimate.ratio, y, mark.strategy) for y, mark in placed], columns=["x", "y", "strategy"])
     sns.scatterplot(
         dots,
         x="x",
@@ -187,8 +183,9 @@ def _draw_dots(
 
 def _dots(rows: Rows, named: dict[str, Look], noise_band: float) -> Chart:
     figure, axes, placed = _ladder(rows, named)
-    limits = drawing.log_limits(value for _, mark in placed for value in drawing.within_sight(mark.estimate))
-    drawing.ratio_axis(axes, "x", limits, noise_band)
+    low, high = drawing.log_limits(value for _, mark in placed for value in drawing.within_sight(mark.estimate))
+    room = (high / low) ** 0.08  # For the labels.
+    drawing.ratio_axis(axes, "x", (low / room, high * room), noise_band)
     _draw_dots(axes, placed, named, words.ratio)
     return Chart(drawing.to_svg(figure))
 
@@ -202,9 +199,7 @@ def _times_section(outcomes: Outcomes, table: Table) -> Section:
     titles, rows = headings(outcomes), dict[str, list[Mark]]()
     for each in timed:
         time = each.per_object(each.elapsed_ns) if each.is_per_object else each.elapsed_ns / 1e6
-        rows.setdefault(titles[each.place[0]], []).append(
-            Mark(each.cell.title, Estimate(time, math.nan, math.nan))
-        )
+        rows.setdefault(titles[each.place[0]], []).append(Mark(each.cell.title, Estimate(time, math.nan, math.nan)))
     named = drawing.looks(each.cell.title for each in timed)
     named |= {each.cell.title: Look(drawing.GREY, "o") for each in timed if each.cell.role == "baseline"}
     figure, axes, placed = _ladder(list(rows.items()), named)
@@ -212,9 +207,7 @@ def _times_section(outcomes: Outcomes, table: Table) -> Section:
     drawing.log_axis(axes, "x", drawing.log_limits(times, times[0]), unit="")
     _draw_dots(axes, placed, named, words.number)
     unit = "ns per object freed" if timed[0].is_per_object else "milliseconds"
-    return Section(
-        "Times", f"Each dot is a median over workers, in {unit}.", [Chart(drawing.to_svg(figure))], table
-    )
+    return Section("Times", f"Each dot is a median over workers, in {unit}.", [Chart(drawing.to_svg(figure))], table)
 
 
 def _heat_map(rows: Rows, strategies: list[str], noise_band: float) -> Chart:
@@ -226,9 +219,7 @@ def _heat_map(rows: Rows, strategies: list[str], noise_band: float) -> Chart:
     left = 8 + 5 * max(map(len, titles))
     column = max(38, min(64, (480 - left) / len(names)))
     slanted = 5 * max(map(len, names)) > column
-    top, right = (
-        (16 + 2.6 * max(map(len, names)), max(0, 4.4 * len(names[-1]) - column / 2)) if slanted else (16, 0)
-    )
+    top, right = (16 + 2.6 * max(map(len, names)), max(0, 4.4 * len(names[-1]) - column / 2)) if slanted else (16, 0)
     width = left + column * len(names) + right
     figure = drawing.canvas(width, top + 18 * len(rows))
     axes = drawing.place(figure, left, top, right, 0)

@@ -49,9 +49,7 @@ def counts(outcomes: Outcomes) -> Iterator[Section]:
 
 def shapes(outcomes: Outcomes) -> Iterator[Section]:
     checks, titles = outcomes.run.checks, headings(outcomes)
-    names = list(
-        dict.fromkeys(name for check in checks.values() for name, value in check.shape.items() if value)
-    )
+    names = list(dict.fromkeys(name for check in checks.values() for name, value in check.shape.items() if value))
     rows = [
         Row([titles[case], *(words.count(check.shape.get(name, math.nan)) for name in names)])
         for case, check in sorted(checks.items())

@@ -73,9 +73,7 @@ def styled() -> Iterator[None]:
         **{f"{axis}tick.color": GREY for axis in "xy"},
     }
     with (
-        style.context(
-            ["default", dict(sns.axes_style("whitegrid")), {"font.sans-serif": ["DejaVu Sans"]}, own]
-        ),
+        style.context(["default", dict(sns.axes_style("whitegrid")), {"font.sans-serif": ["DejaVu Sans"]}, own]),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # The browser draws them, in its fonts.
@@ -89,9 +87,7 @@ def canvas(width_pt: float, height_pt: float) -> Figure:
 def place(figure: Figure, left: float, top: float, right: float, bottom: float) -> Axes:
     """Axes with these margins, in points."""
     width, height = figure.get_size_inches() * 72
-    return figure.add_axes(
-        (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
-    )
+    return figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height))
 
 
 def label(title: str, length: int) -> str:
@@ -100,8 +96,7 @@ def label(title: str, length: int) -> str:
 
 def legend(figure: Figure, named: dict[str, Look], columns: int, length: int) -> None:
     handles = [
-        Line2D([], [], color=look.colour, marker=look.marker, markersize=4, linewidth=0)
-        for look in named.values()
+        Line2D([], [], color=look.colour, marker=look.marker, markersize=4, linewidth=0) for look in named.values()
     ]
     figure.legend(
         handles,
@@ -135,9 +130,7 @@ def log_limits(ratios: Iterable[float], centre: float = 1, reach: float = MIN_RE
     return low / margin, high * margin
 
 
-def log_axis(
-    axes: Axes, which: Literal["x", "y"], limits: tuple[float, float], unit: str = "x", most: int = 7
-) -> None:
+def log_axis(axes: Axes, which: Literal["x", "y"], limits: tuple[float, float], unit: str = "x", most: int = 7) -> None:
     """A log scale, with ticks at round numbers."""
     axes.set(**{f"{which}scale": "log", f"{which}lim": limits})
     ticks = _round_ticks(*limits, most)
@@ -166,9 +159,7 @@ def ratio_axis(axes: Axes, which: Literal["x", "y"], limits: tuple[float, float]
     line(1, color=GREY, linewidth=0.8, zorder=1)
     if which == "x":
         for text, x, side in (("← faster", 0, "left"), ("slower →", 1, "right")):
-            axes.annotate(
-                text, (x, 0), (0, -22), "axes fraction", "offset points", ha=side, va="center", color=GREY
-            )
+            axes.annotate(text, (x, 0), (0, -22), "axes fraction", "offset points", ha=side, va="center", color=GREY)
     else:
         for text, y, side in (("faster", 0.01, "bottom"), ("slower", 1, "top")):
             axes.text(0.01, y, text, transform=axes.transAxes, va=side, color=GREY, size=7)

@@ -122,9 +122,7 @@ class Review:
         for status, titles in failed.items():
             yield Note(f"{words.some(titles)}: {status}. The night's report says more.", is_failure=True)
         if unjudged:
-            yield Note(
-                f"Judging {words.some(unjudged)} needs the control's time and {MIN_WORKERS} workers or more."
-            )
+            yield Note(f"Judging {words.some(unjudged)} needs the control's time and {MIN_WORKERS} workers or more.")
         for cause in self.history.damaged:
             yield Note(f"A night was skipped: {cause}. Restore that file, or remove it.")
         for (number, difference, event), workloads in self._breaks().items():
@@ -156,10 +154,7 @@ class Review:
             code = "same" if change.before.case.code_hash == change.first.case.code_hash else "changed"
             since = f"{change.first.night.added:%Y-%m-%d}"
             rows.append(
-                Row(
-                    [change.title, size(change), since, _commits(change), code, str(change.nights), state],
-                    tone,
-                )
+                Row([change.title, size(change), since, _commits(change), code, str(change.nights), state], tone)
             )
         return Table(
             ["Case", "Change", "Since", "Commits", "Code", "Nights", "State"], [("", rows)]
@@ -198,9 +193,7 @@ class Review:
                     f"{event.capitalize()} for {words.some(workloads)}: {difference}.",
                 ]
             )
-            for (number, difference, event), workloads in sorted(self._breaks().items(), reverse=True)[
-                :MAX_ROWS
-            ]
+            for (number, difference, event), workloads in sorted(self._breaks().items(), reverse=True)[:MAX_ROWS]
         ]
         return Table(["Night", "What changed"], [("", rows)]).without_empty_columns()
 
@@ -216,13 +209,9 @@ class Review:
                 words.some(case.host for case in night.cases),
                 f"{failed} of {len(cells)} failed" if failed else words.plural(len(cells), "case"),
             ]
-            rows.append(
-                Row(texts, "failed" if failed else "quiet", report * (self.history.folder / report).is_file())
-            )
+            rows.append(Row(texts, "failed" if failed else "quiet", report * (self.history.folder / report).is_file()))
         return Table(["Night (UTC)", "Commit", "Host", "Cases"], [("", rows)])
 
 
 def remark(change: Change) -> str:
-    return (
-        f"{size(change)} since {day(change.first.night)}" if change.confirmed else f"suspected {size(change)}"
-    )
+    return f"{size(change)} since {day(change.first.night)}" if change.confirmed else f"suspected {size(change)}"

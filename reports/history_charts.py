@@ -46,13 +46,7 @@ class Panels:
         for index, segment in enumerate(series.segments.values()):
             zero = segment.levels[0]
             marks += [
-                (
-                    point.number,
-                    index,
-                    math.log(point.cell.ratio or 1) - zero,
-                    point.cell.error or 0,
-                    level - zero,
-                )
+                (point.number, index, math.log(point.cell.ratio or 1) - zero, point.cell.error or 0, level - zero)
                 for point, level in zip(segment.points, segment.levels, strict=True)
                 if point.number >= self.start
             ]
@@ -65,17 +59,10 @@ class Panels:
         self._breaks(axes, xs, segments)
         failed = [self.xs[p.number] for p in series.points if p.cell.status != OK and p.number >= self.start]
         axes.plot(
-            failed,
-            [0.05] * len(failed),
-            "x",
-            color=drawing.FAILED,
-            markersize=4,
-            transform=axes.get_xaxis_transform(),
+            failed, [0.05] * len(failed), "x", color=drawing.FAILED, markersize=4, transform=axes.get_xaxis_transform()
         )
         recent = self.review.recent(series)
-        return Chart(
-            drawing.to_svg(figure), series.title, remark(recent[0]) if recent else self.review.state(series)
-        )
+        return Chart(drawing.to_svg(figure), series.title, remark(recent[0]) if recent else self.review.state(series))
 
     def _control(self) -> Chart:
         """Its raw time over its usual one under the same conditions, averaged over the workloads."""

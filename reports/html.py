@@ -31,7 +31,5 @@ def write_page(
     path: Path, title: str, answer: Answer, sections: Sequence[Section], provenance: Sequence[tuple[str, str]]
 ) -> Path:
     template = _TEMPLATES.get_template("page.html")
-    write_atomically(
-        path, template.render(title=title, answer=answer, sections=sections, provenance=provenance)
-    )
+    write_atomically(path, template.render(title=title, answer=answer, sections=sections, provenance=provenance))
     return path

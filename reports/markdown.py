@@ -20,9 +20,7 @@ def _line(cells: Sequence[str]) -> str:
 
 def to_markdown(answer: Answer) -> str:
     blocks = [f"### {_text(answer.headline)}", *map(_text, answer.further)]
-    blocks += [
-        f"> **{'Failed' if note.is_failure else 'Warning'}:** {_text(note.text)}" for note in answer.notes
-    ]
+    blocks += [f"> **{'Failed' if note.is_failure else 'Warning'}:** {_text(note.text)}" for note in answer.notes]
     table = answer.table
     if rows := [row.cells for _, own in table.groups for row in own]:
         rule = ["---" if table.holds_words(index) else "--:" for index in range(len(table.columns))]

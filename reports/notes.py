@@ -63,9 +63,7 @@ def _noise(outcomes: Outcomes) -> Iterator[str]:
             "Stop other work, and run again."
         )
     unclear = [each for each in outcomes.all if is_contender(each.cell) and each.verdict == "unclear"]
-    reaches = [
-        reach for each in unclear if (reach := each.estimate.high / each.estimate.ratio - 1) > outcomes.band
-    ]
+    reaches = [reach for each in unclear if (reach := each.estimate.high / each.estimate.ratio - 1) > outcomes.band]
     if reaches:
         yield (
             f"Noise leaves {words.plural(len(reaches), 'verdict')} unclear, with intervals of up to "
@@ -86,6 +84,4 @@ def headings(outcomes: Outcomes) -> list[str]:
     hosts = [", ".join(sorted({each.host for each in own} - {""})) for own in outcomes.by_case]
     if len(set(hosts) - {""}) < 2:
         return outcomes.titles
-    return [
-        f"{title} on {host}" if host else title for title, host in zip(outcomes.titles, hosts, strict=True)
-    ]
+    return [f"{title} on {host}" if host else title for title, host in zip(outcomes.titles, hosts, strict=True)]

@@ -21,12 +21,6 @@ def write_report(run: Run) -> Path:
         else:
             lead = [comparison_charts.lead_section(outcomes, answer.table)]
             strips = list(comparison_charts.worker_section(outcomes))
-    sections = [
-        *lead,
-        *details.phases(outcomes),
-        *details.counts(outcomes),
-        *details.shapes(outcomes),
-        *strips,
-    ]
+    sections = [*lead, *details.phases(outcomes), *details.counts(outcomes), *details.shapes(outcomes), *strips]
     title = f"{axis} sweep" if axis else "comparison"
     return write_page(run.folder / REPORT, title, answer, sections, details.provenance(run))

@@ -27,9 +27,7 @@ def write_site(review: Review) -> Path:
     if len(review.series) > MAX_PANELS or len(history.nights) > MAX_NIGHTS:
         how += f" At most {MAX_PANELS} cases and {MAX_NIGHTS} nights are drawn; {TABLE} has all."
     sections = [
-        Section(
-            "Changes", "One night makes a change suspected, and a second confirms it.", table=answer.table
-        ),
+        Section("Changes", "One night makes a change suspected, and a second confirms it.", table=answer.table),
         Section("Night by night", how, charts, are_panels=True),
         Section("Cases", "Each on its latest night.", table=review.case_table()),
         Section("Earlier changes", table=review.earlier_changes()),

@@ -30,10 +30,7 @@ def sections(outcomes: Outcomes, axis: str, table: Table) -> Iterator[Section]:
     looks = drawing.looks(curve.strategy for curve in curves if not is_bound(curve.first.cell))
     hosts = len({worker.host.name for worker in outcomes.run.workers}) > 1
     limits = drawing.log_limits(
-        value
-        for curve in curves
-        for point in curve.points.values()
-        for value in drawing.within_sight(point.estimate)
+        value for curve in curves for point in curve.points.values() for value in drawing.within_sight(point.estimate)
     )
     charts = []
     for title, own in list(panels.items())[:MAX_PANELS]:
@@ -66,9 +63,7 @@ def _advised(outcomes: Outcomes) -> tuple[dict[str, Value], dict[str, list[str]]
 
 
 def _hosts(curves: list[Curve]) -> list[str]:
-    return [
-        f"on {words.some(point.host for curve in curves for point in curve.points.values() if point.host)}"
-    ]
+    return [f"on {words.some(point.host for curve in curves for point in curve.points.values() if point.host)}"]
 
 
 def _fixed(outcomes: Outcomes, curve: Curve, axis: str) -> list[Outcome]:
@@ -98,9 +93,7 @@ class _Panel:
         self, limits: tuple[float, float], noise_band: float, marked: dict[str, Value], fixed: list[Outcome]
     ) -> Markup:
         has_ring = any(
-            point.counts.get("peak_ring") or _overflows(point) > 0
-            for c in self.curves
-            for point in c.points.values()
+            point.counts.get("peak_ring") or _overflows(point) > 0 for c in self.curves for point in c.points.values()
         )
         has_ring |= self.axis == CAPACITY
         head, beneath = drawing.legend_height(len(self.looks), 2), OVERFLOW_PT * has_ring
@@ -114,9 +107,7 @@ class _Panel:
         for each in fixed:
             axes.axhline(each.estimate.ratio, color=drawing.GREY, linewidth=0.8, linestyle=":")
             name = drawing.label(each.cell.title, 24)
-            axes.text(
-                self.ends[1], each.estimate.ratio, name, ha="right", va="bottom", color=drawing.GREY, size=7
-            )
+            axes.text(self.ends[1], each.estimate.ratio, name, ha="right", va="bottom", color=drawing.GREY, size=7)
         if has_ring:
             axes.set(xlim=self.ends, xticks=[])
             axes = drawing.place(figure, LEFT_PT, head + RATIO_PT + 10, 4, FOOT_PT)
@@ -134,36 +125,21 @@ class _Panel:
                 axes.plot(x, 1, "x", color=drawing.FAILED, markersize=5)
         if chosen in curve.points:
             where = self.positions[chosen], curve.points[chosen].estimate.ratio
-            axes.plot(
-                *where, "o", markersize=9, markerfacecolor="none", color=drawing.INK, markeredgewidth=0.9
-            )
+            axes.plot(*where, "o", markersize=9, markerfacecolor="none", color=drawing.INK, markeredgewidth=0.9)
 
     def _overflows(self, axes: Axes) -> None:
         for curve in self.curves:
             xs = [self.positions[value] for value in curve.points]
             self._line(
-                axes,
-                xs,
-                [_overflows(point) for point in curve.points.values()],
-                self.looks[curve.strategy],
-                0.7,
+                axes, xs, [_overflows(point) for point in curve.points.values()], self.looks[curve.strategy], 0.7
             )
         axes.set_ylim(-0.1, 1.1)
         axes.set_yticks([0, 1], ["0", "100%"])
         axes.text(
-            -0.02,
-            0.5,
-            "overflow",
-            transform=axes.transAxes,
-            ha="right",
-            va="center",
-            color=drawing.GREY,
-            size=6.5,
+            -0.02, 0.5, "overflow", transform=axes.transAxes, ha="right", va="center", color=drawing.GREY, size=6.5
         )
 
-    def _line(
-        self, axes: Axes, xs: Sequence[float], ys: Sequence[float], look: Look, scale: float = 1
-    ) -> None:
+    def _line(self, axes: Axes, xs: Sequence[float], ys: Sequence[float], look: Look, scale: float = 1) -> None:
         """Each stretch between missing points is a unit of its own, so that a failed cell leaves a gap."""
         points = pd.DataFrame({"x": xs, "y": ys, "stretch": np.isnan(ys).cumsum()}).dropna()
         if len(points):

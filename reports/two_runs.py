@@ -42,9 +42,7 @@ def _notes(comparison: Comparison) -> Iterator[Note]:
     for cause, titles in causes.items():
         yield Note(f"Not comparable on {words.some(titles)}: {cause}.")
     if any(shift.verdict == NOT_ENOUGH_DATA for shift in shifts):
-        yield Note(
-            f"A test needs a time from {MIN_WORKERS} workers or more in each run; resume the unfinished one."
-        )
+        yield Note(f"A test needs a time from {MIN_WORKERS} workers or more in each run; resume the unfinished one.")
     if any(shift.verdict == "unclear" and shift.anchor is None for shift in shifts):
         yield Note(
             f"Raw times track the host, so a change under {words.percent(HOST_DRIFT)} in them proves nothing. "

@@ -54,9 +54,7 @@ def compare_runs(before: Run, after: Run) -> Comparison:
     family = sum(not pair.is_control for pairs in by_case.values() for pair in pairs)
     judge = _Judge(before, after, family)
     shifts = [shift for pairs in by_case.values() for shift in judge.case(pairs)]
-    alone = [
-        each for key, each in (old_cells | new_cells).items() if key not in old_cells or key not in new_cells
-    ]
+    alone = [each for key, each in (old_cells | new_cells).items() if key not in old_cells or key not in new_cells]
     return Comparison(shifts, [each for each in alone if each.cell.role != "control"])
 
 
@@ -91,9 +89,7 @@ class _Judge:
     def case(self, pairs: list[_Pair]) -> list[Shift]:
         judged = [pair for pair in pairs if not pair.is_control]
         old, new = (
-            conditions(each.case, run.checks[each.place[0]], run.plan.settings)
-            if each.place[0] in run.checks
-            else None
+            conditions(each.case, run.checks[each.place[0]], run.plan.settings) if each.place[0] in run.checks else None
             for run, each in zip((self.before, self.after), pairs[0], strict=True)
         )
         if old is None or new is None:
@@ -103,17 +99,13 @@ class _Judge:
         timed = [pair for pair in pairs if pair.before.has_time and pair.after.has_time]
         if any(run.plan.settings.runner != "paired" for run in (self.before, self.after)):
             timed = []
-        anchor = min(
-            timed, key=lambda p: (not p.is_control, not p.has_same_instructions, p.raw_move), default=None
-        )
+        anchor = min(timed, key=lambda p: (not p.is_control, not p.has_same_instructions, p.raw_move), default=None)
         workers = [self._workers(side, pairs[0][side], anchor and anchor[side]) for side in (0, 1)]
         return [self._cell(pair, None if pair is anchor else anchor, workers) for pair in judged]
 
     def _workers(self, side: int, sample: Outcome, anchor: Outcome | None) -> pd.DataFrame:
         run, case = (self.before, self.after)[side], sample.place[0]
-        own = [
-            w.model_copy(update={"timings": [t for t in w.timings if t.case == case]}) for w in run.workers
-        ]
+        own = [w.model_copy(update={"timings": [t for t in w.timings if t.case == case]}) for w in run.workers]
         workers = per_worker(replace(run, workers=own), against={case: anchor.place[1]} if anchor else None)
         return workers.assign(log_time=np.log(workers["elapsed_ns"].astype(float)))
 
@@ -159,7 +151,5 @@ class _Judge:
         if min(len(old), len(new)) < MIN_WORKERS:
             return None
         variances = [values.var(ddof=1) / len(values) + RUN_NOISE**2 / 2 for values in (old, new)]
-        freedom = sum(variances) ** 2 / (
-            variances[0] ** 2 / (len(old) - 1) + variances[1] ** 2 / (len(new) - 1)
-        )
+        freedom = sum(variances) ** 2 / (variances[0] ** 2 / (len(old) - 1) + variances[1] ** 2 / (len(new) - 1))
         return interval(new.mean() - old.mean(), math.sqrt(sum(variances)), freedom, self.family)

@@ -37,12 +37,7 @@ def _facts(plan: Plan) -> dict[str, Any]:
         facts |= environment(plan.host)
     facts |= {"the kernels' code hash": plan.host.code_hash, "the number of cases": len(plan.cases)}
     for number, case in enumerate(plan.cases, 1):
-        own = {
-            **case.definition,
-            "allocator": case.allocator,
-            "measure": case.measure,
-            "title": case.workload,
-        }
+        own = {**case.definition, "allocator": case.allocator, "measure": case.measure, "title": case.workload}
         facts |= {f"{key} of workload {number}": value for key, value in own.items()}
         facts[f"the number of cells of workload {number}"] = len(case.cells)
         for index, cell in enumerate(case.cells, 1):

@@ -46,18 +46,14 @@ def start_history(folder: Path) -> None:
         raise InputError(f"{folder} is a file; give --history a folder")
     taken = [name for name in (INDEX, SUMMARY, TABLE) if (folder / name).exists()]
     if taken and not (folder / NIGHTS).is_dir():
-        raise InputError(
-            f"{folder} is not a history, and its {taken[0]} would be replaced; choose another --history"
-        )
+        raise InputError(f"{folder} is not a history, and its {taken[0]} would be replaced; choose another --history")
     (folder / NIGHTS).mkdir(parents=True, exist_ok=True)
 
 
 def read_history(folder: Path) -> History:
     """A damaged night costs only itself. One of a newer format is refused, since skipping it would mislead."""
     if not (folder / NIGHTS).is_dir():
-        raise InputError(
-            f"{folder} is not a history: it has no {NIGHTS}/; give a folder that `nightly` wrote"
-        )
+        raise InputError(f"{folder} is not a history: it has no {NIGHTS}/; give a folder that `nightly` wrote")
     nights, damaged = [], []
     for path in sorted((folder / NIGHTS).glob("*.json")):
         try:
@@ -79,12 +75,8 @@ def add_night(history: History, run: Run) -> History:
     name = name_of(run)
     path = history.folder / NIGHTS / f"{name}.json"
     if path.exists():
-        raise InputError(
-            f"{run.folder} is already a night of {history.folder}; leave out --out to add another"
-        )
-    added = max(
-        [datetime.now(UTC), *(last.added + timedelta(microseconds=1) for last in history.nights[-1:])]
-    )
+        raise InputError(f"{run.folder} is already a night of {history.folder}; leave out --out to add another")
+    added = max([datetime.now(UTC), *(last.added + timedelta(microseconds=1) for last in history.nights[-1:])])
     night = night_of(run, name, added)
     write_atomically(path, night.model_dump_json() + "\n")
     return History(history.folder, [*history.nights, night], history.damaged)

@@ -27,9 +27,7 @@ def suite_json(run: Run) -> str | None:
                 "dropbench_code_hash": check.code_hash,
             }
             seconds = [elapsed_ns / 1e9 for elapsed_ns in timing.samples["elapsed_ns"]]
-            runs[timing.case, timing.cell].append(
-                pyperf.Run(seconds, metadata=metadata, collect_metadata=False)
-            )
+            runs[timing.case, timing.cell].append(pyperf.Run(seconds, metadata=metadata, collect_metadata=False))
     if not runs:
         return None
     text = io.StringIO()

@@ -21,9 +21,7 @@ class Settings(Record):
     runner: Literal["paired", "pyperf"] = "paired"
     workers: int = Field(10, ge=1, le=1000)
     budget_s: float = Field(1.5, gt=0, le=86400)  # Wall time for each cell, over all workers.
-    timeout_s: float | None = Field(
-        None, gt=0, le=86400
-    )  # For one sample. By default, by the workload's size.
+    timeout_s: float | None = Field(None, gt=0, le=86400)  # For one sample. By default, by the workload's size.
     cache: Literal["warm", "cold"] = "warm"
     huge_pages: bool = False
     noise_band: float = Field(0.02, ge=0, lt=1)

@@ -43,19 +43,13 @@ class Segment:
 
     @cached_property
     def fit(self) -> Fit:
-        return fit(
-            [Reading(math.log(p.cell.ratio or 1), p.cell.error or 0, p.night.noise_band) for p in self.points]
-        )
+        return fit([Reading(math.log(p.cell.ratio or 1), p.cell.error or 0, p.night.noise_band) for p in self.points])
 
     @cached_property
     def levels(self) -> list[float]:
         """The fitted log ratio at each point."""
         starts = [0, *(step.first for step in self.fit.steps), len(self.points)]
-        return [
-            level
-            for index, level in enumerate(self.fit.levels)
-            for _ in range(starts[index], starts[index + 1])
-        ]
+        return [level for index, level in enumerate(self.fit.levels) for _ in range(starts[index], starts[index + 1])]
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -126,6 +120,4 @@ def series_of(history: History) -> list[Series]:
 def confirms_regression(series: list[Series], night: Night) -> bool:
     """On this very night, and not an earlier one."""
     changes = (change for each in series for change in each.changes)
-    return any(
-        change.confirmed and change.confirmed.night is night and change.ratio > 1 for change in changes
-    )
+    return any(change.confirmed and change.confirmed.night is night and change.ratio > 1 for change in changes)

@@ -46,8 +46,6 @@ def estimate(log_ratios: ArrayLike, comparisons: int = 1) -> Estimate:
     return interval(values.mean(), values.std(ddof=1) / math.sqrt(len(values)), len(values) - 1, comparisons)
 
 
-def interval(
-    log_ratio: float, standard_error: float, degrees_of_freedom: float, comparisons: int
-) -> Estimate:
+def interval(log_ratio: float, standard_error: float, degrees_of_freedom: float, comparisons: int) -> Estimate:
     reach = stdtrit(degrees_of_freedom, 1 - FALSE_RUN_RATE / 2 / max(1, comparisons)) * standard_error
     return Estimate(*np.exp(log_ratio + np.array([0, -reach, reach])).tolist())

@@ -45,21 +45,14 @@ def per_worker(run: Run, stage: Stage = "main", against: dict[int, int] | None =
         sound = {(each.case, each.cell): each.samples for each in worker.timings}
         sound = {key: samples for key, samples in sound.items() if key not in failures}
         for (case, cell), samples in sound.items():
-            row: dict[str, Any] = {
-                "case": case,
-                "cell": cell,
-                "worker": worker.index,
-                "host": worker.host.name,
-            }
+            row: dict[str, Any] = {"case": case, "cell": cell, "worker": worker.index, "host": worker.host.name}
             row |= {name: float(np.median(values)) for name, values in samples.items()}
             reference = sound.get((case, (against or {}).get(case, 0)))
             row["log_ratio"] = math.nan
             if reference and run.plan.settings.runner == "paired":
                 row["log_ratio"] = paired_log_ratio(samples["elapsed_ns"], reference["elapsed_ns"])
             rows.append(row)
-    return pd.DataFrame(
-        rows, columns=None if rows else ["case", "cell", "worker", "host", "elapsed_ns", "log_ratio"]
-    )
+    return pd.DataFrame(rows, columns=None if rows else ["case", "cell", "worker", "host", "elapsed_ns", "log_ratio"])
 
 
 def comparisons(plan: Plan) -> int:
@@ -111,9 +104,7 @@ def _median(workers: list[dict[Any, Any]], name: str) -> float:
     return float(np.median([worker[name] for worker in workers])) if workers else math.nan
 
 
-def _judged(
-    run: Run, role: str, workers: list[dict[Any, Any]], unpaired: float, family: int
-) -> dict[str, Any]:
+def _judged(run: Run, role: str, workers: list[dict[Any, Any]], unpaired: float, family: int) -> dict[str, Any]:
     settings = run.plan.settings
     log_ratios = [worker["log_ratio"] for worker in workers if not math.isnan(worker["log_ratio"])]
     if role == "baseline":

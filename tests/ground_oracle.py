@@ -74,9 +74,7 @@ def compare_with_lean(source: Path, folder: Path) -> Agreement:
 def _memory(lean, code, folder):
     """The address of each constant and closure target, and the bytes of each object by its address."""
     objects = re.findall(r"^(static const lean_\w+_object (\w+) = .*)$", code, re.MULTILINE)
-    constants = re.findall(
-        r"^(?:static|LEAN_EXPORT) const lean_object\* (\w+) = .*&(\w+);$", code, re.MULTILINE
-    )
+    constants = re.findall(r"^(?:static|LEAN_EXPORT) const lean_object\* (\w+) = .*&(\w+);$", code, re.MULTILINE)
     functions = sorted(set(re.findall(r"\.m_fun = \(void\*\)(\w+)", code)))
     lines = ["#include <lean/lean.h>", "int printf(const char *, ...);", DUMP]
     lines += [f"static char stub_{name};\n#define {name} &stub_{name}" for name in functions]

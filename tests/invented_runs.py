@@ -8,9 +8,7 @@ import numpy as np
 from dropbench.results.folder import Run, write_batch, write_plan
 from dropbench.results.records import Batch, Case, Cell, Check, Failure, Host, Plan, Settings, Timing, Worker
 
-HOST = Host(
-    name="alpha", cpu="Chip 1", system="Linux", versions={"numba": "1"}, numba_settings={}, code_hash="k"
-)
+HOST = Host(name="alpha", cpu="Chip 1", system="Linux", versions={"numba": "1"}, numba_settings={}, code_hash="k")
 OBJECTS = 1000
 _STARTS = (datetime(2026, 3, 1, tzinfo=UTC) + timedelta(minutes=n) for n in itertools.count())
 
@@ -47,9 +45,7 @@ def timed(times, stage="main", workers=6, noise=0.002, seed=0, host=HOST, phases
             index=index,
             stage=stage,
             host=host,
-            timings=[
-                Timing(case=case, cell=cell, samples=samples(time)) for (case, cell), time in times.items()
-            ],
+            timings=[Timing(case=case, cell=cell, samples=samples(time)) for (case, cell), time in times.items()],
         )
         for index in range(workers)
     ]
@@ -91,12 +87,8 @@ def invented(
             fingerprint=fingerprint,
             code_hash=code,
             shape={"objects": OBJECTS},
-            counts={
-                cell: counts(title) if counts else {"objects": OBJECTS} for cell, title in enumerate(own)
-            },
-            failures=[
-                Failure(case=case, cell=cell, status=text, detail="it broke") for cell, text in failed.items()
-            ],
+            counts={cell: counts(title) if counts else {"objects": OBJECTS} for cell, title in enumerate(own)},
+            failures=[Failure(case=case, cell=cell, status=text, detail="it broke") for cell, text in failed.items()],
             sample_s={},
             timed_s={},
         )

@@ -33,8 +33,6 @@ def check_order(program, names, entry, args):
         if changed or name == "free-locals":
             runs = [interpret(program, entry, arg) for arg in args]
             assert [run.answer for run in runs] == answers, f"{name} changes the answer"
-            assert may_leak or not any(run.counts.leaked + run.startup.leaked for run in runs), (
-                f"{name} leaks"
-            )
+            assert may_leak or not any(run.counts.leaked + run.startup.leaked for run in runs), f"{name} leaks"
     assert parse(show(program)) == program
     return fired

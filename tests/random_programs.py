@@ -261,10 +261,7 @@ class Path:
 
     def join(self, prefix="", extra=""):
         """A new target, its header, and the path that starts there."""
-        floor = {
-            name: self.rng.randint(self.floor.get(name, 0), value.credits)
-            for name, value in self.values.items()
-        }
+        floor = {name: self.rng.randint(self.floor.get(name, 0), value.credits) for name, value in self.values.items()}
         target = Target(self.author.name("block"), self.rng.choices(KINDS, k=self.rng.randint(0, 2)), floor)
         inside = self.fork(self.fuel)
         inside.hash = self.author.name("h")
@@ -341,19 +338,13 @@ class Path:
         unique = [f"let {again} : tobj := proj[1] {pair};", f"dec {again};", f"dec {first};"] * early
         rebuild = [f"let {made} : obj := ctor_0[Pair] {new} {second};", f"jmp {block} {made}"]
         in_place = [f"set {pair}[0] := {new};", f"jmp {block} {pair}"]
-        self.emit(
-            *(f"  {line}" for line in unique + (in_place if self.chance(0.8) else [f"del {pair};", *rebuild]))
-        )
-        self.emit(
-            "cold Bool.true[1] →", *(f"  {line}" for line in [*incs * (not early), f"dec {pair};", *rebuild])
-        )
+        self.emit(*(f"  {line}" for line in unique + (in_place if self.chance(0.8) else [f"del {pair};", *rebuild])))
+        self.emit("cold Bool.true[1] →", *(f"  {line}" for line in [*incs * (not early), f"dec {pair};", *rebuild]))
 
     # Endings
 
     def settle(self, floor):
-        names = [
-            name for name, value in self.values.items() for _ in range(value.credits - floor.get(name, 0))
-        ]
+        names = [name for name, value in self.values.items() for _ in range(value.credits - floor.get(name, 0))]
         for name in self.rng.sample(names, len(names)) if self.chance(0.3) else reversed(names):
             self.dec(name)
 

@@ -29,8 +29,6 @@ GENERATORS = {
     "wide": Generator("an array of small objects"),
     "list": Generator("a linked list"),
     "tree": Generator("a complete tree", {"arity": Key(2, whole(1, 1 << 30), "children per node")}),
-    "dag": Generator(
-        "a tree with shared nodes", {"sharing": Key(1, whole(1, 64), "extra references per node")}
-    ),
+    "dag": Generator("a tree with shared nodes", {"sharing": Key(1, whole(1, 64), "extra references per node")}),
     "mix": Generator("every kind of object, in the cascade sizes of the Lean elaborator"),
 }

@@ -39,9 +39,7 @@ class GraphSource:
             from dropbench.workloads.readers.files import estimate_objects
 
             return estimate_objects(self.path) * (BYTES_PER_OBJECT + 2 * BYTES_PER_FIELD)
-        return int(
-            self.values["n"] * (BYTES_PER_OBJECT + (2 + self.values.get("sharing", 0)) * BYTES_PER_FIELD)
-        )
+        return int(self.values["n"] * (BYTES_PER_OBJECT + (2 + self.values.get("sharing", 0)) * BYTES_PER_FIELD))
 
     def graph(self, variant: int = 0) -> Graph:
         """The graph. Other variants of a generated one have the same parameters, and other random choices."""
@@ -59,9 +57,7 @@ class GraphSource:
         if self.path:
             return [first] * copies
         variants = [first, *map(self.graph, range(1, min(copies, 256)))]
-        drawn = np.random.default_rng(self.values["seed"]).integers(
-            len(variants), size=copies - len(variants)
-        )
+        drawn = np.random.default_rng(self.values["seed"]).integers(len(variants), size=copies - len(variants))
         return variants + [variants[index] for index in drawn]
 
 

@@ -27,11 +27,7 @@ def outcome(graph: Graph) -> Outcome:
     wanted = _reachable(held | (graph.counts == 0), parents, children)
     # Edges that all lead to earlier objects cannot form a cycle.
     acyclic = (children < parents).all()
-    alive = (
-        wanted
-        if acyclic
-        else _reachable(wanted | _on_cycles(len(graph), parents, children), parents, children)
-    )
+    alive = wanted if acyclic else _reachable(wanted | _on_cycles(len(graph), parents, children), parents, children)
     given_up = references(len(graph), children[~alive[parents]], graph.roots)
     counts = graph.counts - np.sign(graph.counts) * given_up
     return Outcome(~alive, counts.astype(np.int32), int((alive & ~wanted).sum()))

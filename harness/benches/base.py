@@ -82,13 +82,9 @@ class Subject(ABC):
     def prepare(self, scratch: Path) -> Prepared:
         """Do the work that workers need not repeat. All cases of a run share `scratch`."""
 
-    def inspect(
-        self, scratch: Path, ask: Callable[[Prepared], Mapping[str, Any]], *, order: bool
-    ) -> dict[str, Any]:
+    def inspect(self, scratch: Path, ask: Callable[[Prepared], Mapping[str, Any]], *, order: bool) -> dict[str, Any]:
         """The shape, and the first cell's counts. `ask` has a worker run `Bench.inspect`."""
         if order:
-            raise InputError(
-                f"--order lists the objects of a graph, and {self.case.workload} is none; leave it out"
-            )
+            raise InputError(f"--order lists the objects of a graph, and {self.case.workload} is none; leave it out")
         prepared = self.prepare(scratch)
         return {**prepared.shape, **ask(prepared)}

@@ -30,7 +30,9 @@ class ExecutableBench(Bench):
         if not self._saved.exists():
             output = self._run(self._stock)
             if self._run(self._stock) != output:
-                raise CellError("unstable output", "the stock program prints something else each time; make it repeatable")
+                raise CellError(
+                    "unstable output", "the stock program prints something else each time; make it repeatable"
+                )
             self._saved.write_bytes(output)
         return self._saved.read_bytes()
 

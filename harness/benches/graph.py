@@ -54,9 +54,7 @@ class GraphSubject(Subject):
             self._save(copies, folder)
         return self._prepared(folder)
 
-    def inspect(
-        self, scratch: Path, ask: Callable[[Prepared], Mapping[str, Any]], *, order: bool
-    ) -> dict[str, Any]:
+    def inspect(self, scratch: Path, ask: Callable[[Prepared], Mapping[str, Any]], *, order: bool) -> dict[str, Any]:
         graph = self.source.graph()
         self._save([graph], scratch)
         prepared = self._prepared(scratch)
@@ -66,9 +64,7 @@ class GraphSubject(Subject):
 
     def _save(self, copies: list[Graph], folder: Path) -> None:
         values, first = self.source.values, copies[0]
-        Image.of(copies, values["placement"], values["seed"], bystanders=self.case.measure == "churn").save(
-            folder
-        )
+        Image.of(copies, values["placement"], values["seed"], bystanders=self.case.measure == "churn").save(folder)
         facts = {"fingerprint": first.fingerprint(), "shape": shape_of(first), "copies": len(copies)}
         (folder / "facts.json").write_text(json.dumps(facts))
 

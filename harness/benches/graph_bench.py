@@ -43,9 +43,7 @@ class GraphBench(Bench):
     def check(self, cell: int) -> Mapping[str, float]:
         image = self.heap.image
         totals = {"objects": int(image.freed[: image.objects].sum()), **self.trial(cell).check().events}
-        return {
-            name: total if name == "peak_ring" else total / self._copies for name, total in totals.items()
-        }
+        return {name: total if name == "peak_ring" else total / self._copies for name, total in totals.items()}
 
     def inspect(self, cell: int) -> Mapping[str, Any]:
         trace = self.trial(cell).check()

@@ -55,6 +55,4 @@ class _ControlledSubject(Subject):
 
     def prepare(self, scratch: Path) -> Prepared:
         prepared, control = self._subject.prepare(scratch), self._control.prepare(scratch)
-        return prepared._replace(
-            open=partial(Controlled, prepared.open, control.open, len(self.case.cells) - 1)
-        )
+        return prepared._replace(open=partial(Controlled, prepared.open, control.open, len(self.case.cells) - 1))

@@ -15,12 +15,8 @@ from dropbench.workloads.spec import Key
 
 def inspect(
     workload: Annotated[str, typer.Argument(metavar="SPEC", help="A generator, file or folder.")],
-    strategy: Annotated[
-        str, typer.Option("--strategy", "-s", metavar="SPEC", help="Whose counts and order.")
-    ] = "dfs",
-    order: Annotated[
-        bool, typer.Option("--order", help="List the freed objects in order, by their own ids.")
-    ] = False,
+    strategy: Annotated[str, typer.Option("--strategy", "-s", metavar="SPEC", help="Whose counts and order.")] = "dfs",
+    order: Annotated[bool, typer.Option("--order", help="List the freed objects in order, by their own ids.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show a workload's shape, and exactly what a strategy does to it."""
@@ -45,17 +41,10 @@ def list_names() -> None:
     """List the workloads, strategies and allocators, with their keys."""
     sections = {
         "Workloads (-w)": [
-            *(
-                row
-                for name, each in GENERATORS.items()
-                for row in [(name, each.summary), *_keys(each.own_keys)]
-            ),
+            *(row for name, each in GENERATORS.items() for row in [(name, each.summary), *_keys(each.own_keys)]),
             ("each of those takes", ""),
             *_keys(GENERATOR_KEYS),
-            (
-                "FILE or FOLDER",
-                ".olean, an edge list (.csv) or a saved graph (.npz); takes placement and seed",
-            ),
+            ("FILE or FOLDER", ".olean, an edge list (.csv) or a saved graph (.npz); takes placement and seed"),
         ],
         "Programs (-w)": [
             *((name, f"{each.summary} (arg={each.arg})") for name, each in PROGRAMS.items()),
@@ -77,9 +66,7 @@ def list_names() -> None:
 
 
 def _keys(keys: Mapping[str, Key]) -> list[tuple[str, str]]:
-    return [
-        (f"  {name}={'' if key.default is None else key.default}", key.help) for name, key in keys.items()
-    ]
+    return [(f"  {name}={'' if key.default is None else key.default}", key.help) for name, key in keys.items()]
 
 
 def _print_rows(rows: list[tuple[str, str]], width: int = 0) -> None:

@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 NIGHTLY_WORKERS = 40
 
 HistoryFolder = Annotated[
-    Path,
-    typer.Option("--history", metavar="DIR", help="The nights so far, and their site.", show_default=False),
+    Path, typer.Option("--history", metavar="DIR", help="The nights so far, and their site.", show_default=False)
 ]
 
 
@@ -85,9 +84,7 @@ def compare(
             f"{refusal}: no workload, allocator, measure and strategy is in both; run the same command twice"
         )
     if all(shift.verdict == NOT_COMPARABLE for shift in shifts):
-        raise InputError(
-            f"{refusal}: on {shifts[0].after.case_title}, {shifts[0].detail}; repeat one to match"
-        )
+        raise InputError(f"{refusal}: on {shifts[0].after.case_title}, {shifts[0].detail}; repeat one to match")
     print_answer(answer(comparison))
     if any(shift.verdict == "slower" for shift in shifts):
         raise typer.Exit(EXIT_REGRESSION)

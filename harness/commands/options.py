@@ -27,9 +27,7 @@ def _option(*names: str, metavar: str | None = None, help: str) -> Any:
 Texts = list[str] | None
 SuiteFile = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[SUITE.toml]", help="A suite file, or a built-in suite's name.", show_default=False
-    ),
+    typer.Argument(metavar="[SUITE.toml]", help="A suite file, or a built-in suite's name.", show_default=False),
 ]
 Workloads = Annotated[
     Texts, _option("--workload", "-w", metavar="SPEC", help="A generator, file or folder. Repeatable.")
@@ -61,23 +59,20 @@ class Options:
         str | None, _option("--capacity", metavar="VALUES", help="Short for --vary capacity=VALUES.")
     ] = None
     out: Annotated[
-        Path | None,
-        _option("--out", metavar="DIR", help="The run's folder. An unfinished run there is resumed."),
+        Path | None, _option("--out", metavar="DIR", help="The run's folder. An unfinished run there is resumed.")
     ] = None
     runner: Annotated[
         str | None, _option("--runner", metavar="paired|pyperf", help="pyperf's gives times but no verdicts.")
     ] = None
-    workers: Annotated[int | None, _option("--workers", metavar="N", help="Fresh processes: 10, or 40 for a night.")] = None
-    budget: Annotated[
-        float | None, _option("--budget", metavar="SECONDS", help="Wall time for each cell: 1.5.")
+    workers: Annotated[
+        int | None, _option("--workers", metavar="N", help="Fresh processes: 10, or 40 for a night.")
     ] = None
+    budget: Annotated[float | None, _option("--budget", metavar="SECONDS", help="Wall time for each cell: 1.5.")] = None
     timeout: Annotated[
-        float | None,
-        _option("--timeout", metavar="SECONDS", help="For one sample: 10, and more for large heaps."),
+        float | None, _option("--timeout", metavar="SECONDS", help="For one sample: 10, and more for large heaps.")
     ] = None
     cache: Annotated[
-        str | None,
-        _option("--cache", metavar="warm|cold", help="Read the heap before each sample, or evict it."),
+        str | None, _option("--cache", metavar="warm|cold", help="Read the heap before each sample, or evict it.")
     ] = None
     huge_pages: Annotated[bool | None, _option("--huge-pages/--no-huge-pages", help="Off by default.")] = None
     noise_band: Annotated[

@@ -9,10 +9,7 @@ from dropbench.kernels.native.load import PROCESS, on_kernel_thread
 # glibc keeps up to seven freed blocks of each small size in a cache that nothing flushes. They would
 # lie wherever the last drop left them, and break up the free space. So we swap in blocks of our own.
 _CACHED_SIZES = np.repeat(np.arange(24, 1033, 16), 7).tolist()
-_ballast, _strays = (
-    [0] * len(_CACHED_SIZES),
-    [0] * len(_CACHED_SIZES),
-)  # Made once: growing them would allocate.
+_ballast, _strays = ([0] * len(_CACHED_SIZES), [0] * len(_CACHED_SIZES))  # Made once: growing them would allocate.
 
 _malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", PROCESS))
 _free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("free", PROCESS))

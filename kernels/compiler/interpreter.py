@@ -8,14 +8,7 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from dropbench.kernels.compiler import flow, traps
-from dropbench.kernels.compiler.checked_heap import (
-    CheckedHeap,
-    Object,
-    Value,
-    element,
-    load_statics,
-    number,
-)
+from dropbench.kernels.compiler.checked_heap import CheckedHeap, Object, Value, element, load_statics, number
 from dropbench.kernels.compiler.counts import Outcome
 from dropbench.kernels.compiler.entry import eager_constants, runnable
 from dropbench.kernels.compiler.primitives import NAT, NAT_LIMIT, PRIMITIVES, Primitive, signature

@@ -68,14 +68,11 @@ def _compile(builds: list[Build]) -> None:
             capture_output=True,
             text=True,
             timeout=COMPILE_TIMEOUT_S,
-            env=os.environ
-            | {"DROPBENCH_CACHE": str(cache.folder()), "PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"DROPBENCH_CACHE": str(cache.folder()), "PYTHONPATH": os.pathsep.join(sys.path)},
             cwd=cache.folder(),  # Away from any .numba_config.yaml, which the cache's key would miss.
         )
     except subprocess.TimeoutExpired:
         raise InputError(f"compiling took more than {COMPILE_TIMEOUT_S} s") from None
     if process.returncode:
-        lines = process.stderr.strip().splitlines() or [
-            f"the compiler ended with status {process.returncode}"
-        ]
+        lines = process.stderr.strip().splitlines() or [f"the compiler ended with status {process.returncode}"]
         raise InputError(lines[-1])

@@ -31,9 +31,7 @@ def numba_settings() -> dict[str, str]:
 @cache
 def code_hash() -> str:
     """Changes with any kernel source. A program's generated source is part of its own key instead."""
-    sources = [
-        path for path in sorted(KERNELS.rglob("*.py")) if path.relative_to(KERNELS).parts[0] != "compiler"
-    ]
+    sources = [path for path in sorted(KERNELS.rglob("*.py")) if path.relative_to(KERNELS).parts[0] != "compiler"]
     return digest(*(path.read_bytes() for path in [*sources, Path(kinds.__file__)]))
 
 

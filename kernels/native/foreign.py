@@ -48,9 +48,7 @@ def _slots(_files: frozenset[str]) -> list[tuple[ctypes.c_int64, int]]:
 
     ctypes binds symbols at once, so the linker has filled in every such slot by now.
     """
-    frees = [
-        address_in(PROCESS, name) for name in ("free", "free_sized", "mi_free") if hasattr(PROCESS, name)
-    ]
+    frees = [address_in(PROCESS, name) for name in ("free", "free_sized", "mi_free") if hasattr(PROCESS, name)]
     slots = []
     for start, end, permissions, file in _mappings():
         if file in _files and permissions in ("r--p", "rw-p"):

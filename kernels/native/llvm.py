@@ -10,9 +10,7 @@ def target_machine(level: int = 3) -> binding.TargetMachine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     binding.initialize_native_asmparser()
-    return binding.Target.from_default_triple().create_target_machine(
-        opt=level, reloc="pic", codemodel="small"
-    )
+    return binding.Target.from_default_triple().create_target_machine(opt=level, reloc="pic", codemodel="small")
 
 
 def defined(module: binding.ModuleRef) -> set[str]:

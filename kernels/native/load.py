@@ -68,9 +68,7 @@ class Library:
 
     def _bound(self, name: str, arguments: Sequence[int | NDArray[Any]]) -> Callable[[], int]:
         words = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments]
-        return partial(
-            ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(words))(self.address(name)), *words
-        )
+        return partial(ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(words))(self.address(name)), *words)
 
 
 def _discounting_preemption(timed: Callable[[], int]) -> int:

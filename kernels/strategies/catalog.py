@@ -98,6 +98,4 @@ def _require_symbol(library: str, symbol: str) -> None:
     loaded = subprocess.run([sys.executable, "-Sc", probe, library, symbol], capture_output=True, text=True)
     if loaded.returncode:
         cause = loaded.stderr.strip().rpartition("Error: ")[2] or "it crashed"
-        raise InputError(
-            f"cannot load {symbol!r} from {library}: {cause}; name the function with symbol=NAME"
-        )
+        raise InputError(f"cannot load {symbol!r} from {library}: {cause}; name the function with symbol=NAME")

@@ -1,15 +1,6 @@
 """Lean 4's loop. Siblings are all touched before any is entered, and the last is entered first."""
 
-from dropbench.kernels.objects import (
-    NULL,
-    Address,
-    children,
-    decrement,
-    is_last_reference,
-    pop,
-    push,
-    release,
-)
+from dropbench.kernels.objects import NULL, Address, children, decrement, is_last_reference, pop, push, release
 
 
 def drop(root: Address, _parameter: int) -> None:

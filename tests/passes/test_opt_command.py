@@ -65,7 +65,5 @@ def test_bad_input_is_one_line_and_writes_nothing(cli, program, tmp_path, text, 
 
 def test_the_built_in_suite_has_every_pass_alone_prepared_and_with_all():
     names = list(PASSES)
-    wanted = [
-        [first, f"{first},{second}", "all"] for first, second in zip(names[::2], names[1::2], strict=True)
-    ]
+    wanted = [[first, f"{first},{second}", "all"] for first, second in zip(names[::2], names[1::2], strict=True)]
     assert [grid.passes for grid in Suite.read("passes").grids()] == wanted

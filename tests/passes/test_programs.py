@@ -89,12 +89,7 @@ def test_sink_clears_the_unique_paths_of_leans_merge_sort():
 
 
 def test_passes_reach_the_limit_of_nesting():
-    lines = [
-        "def main (n : u8) : u8 :=",
-        " let x : obj := ctor_0.0.1[Cell];",
-        " sset x[0, 0] : u8 := n;",
-        " inc x;",
-    ]
+    lines = ["def main (n : u8) : u8 :=", " let x : obj := ctor_0.0.1[Cell];", " sset x[0, 0] : u8 := n;", " inc x;"]
     for depth in range(1, ir.MAX_NESTING + 1):
         exit_ = ["cold Bool.true[1] →", " dec x;", " dec x;", " ret n"]
         lines += [" " * depth + line for line in ("case n : u8 of", *exit_, "Bool.false[0] →")]

@@ -34,10 +34,7 @@ def by_id(graph, values):
 
 @settings(max_examples=60)
 @given(
-    st.lists(
-        st.tuples(*[st.text('ab,"\n0é', min_size=1, max_size=3).filter(lambda s: s == s.strip())] * 2),
-        min_size=1,
-    )
+    st.lists(st.tuples(*[st.text('ab,"\n0é', min_size=1, max_size=3).filter(lambda s: s == s.strip())] * 2), min_size=1)
 )
 def test_fields_are_in_row_order_and_roots_in_order_of_first_appearance(read, rows):
     text = io.StringIO()
@@ -60,11 +57,7 @@ def test_the_manuals_examples_free_what_it_says(read):
 
 def test_ids_stay_as_typed(read):
     ids = ["007", "7", "NA", "null", "1.0", "1", "True", "#1", "-", "parent", "=1+1"]
-    assert read("parent,child\n" + "".join(f"{name},x\n" for name in ids)).ids.tolist() == [
-        "007",
-        "x",
-        *ids[1:],
-    ]
+    assert read("parent,child\n" + "".join(f"{name},x\n" for name in ids)).ids.tolist() == ["007", "x", *ids[1:]]
 
 
 def test_a_repeated_row_is_a_second_reference(read):
@@ -152,10 +145,7 @@ def test_a_file_as_people_save_it_gives_the_clean_graph(read, text):
         ("parent,child,kind\na,b,string\nb,c,\n", "line 2: object 'b' has 1 fields"),
         ("parent,child,kind\na,b,\nb,,null\n", "line 3: object 'b' has a null field"),
         ("parent,child,kind\na,b,promise\nb,c,\n", "line 3: object 'b' is a promise"),
-        (
-            "parent,child,size\na,c,16\nb,c,24\n",
-            "line 3: object 'c' has size '24' here and another on line 2",
-        ),
+        ("parent,child,size\na,c,16\nb,c,24\n", "line 3: object 'c' has size '24' here and another on line 2"),
         ("parent,child,size,parent_size\na,b,16,\nb,c,,24\n", "line 3: object 'b' has size '24'"),
         ("parent,child,count\na,c,\nb,c,1\n", "line 3: object 'c' has count 1 but 2 references"),
         ("parent,child,address\na,b,8\n", "line 2: object 'a' has no address"),

@@ -88,9 +88,7 @@ def test_every_kind_is_read_in_every_version(tmp_path, version):
     assert estimate_objects(path) >= len(graph)
 
 
-@pytest.mark.parametrize(
-    ("suffix", "counts"), [("", [1, 1]), (".server", [2, 1, 1]), (".private", [3, 1, 2, 1])]
-)
+@pytest.mark.parametrize(("suffix", "counts"), [("", [1, 1]), (".server", [2, 1, 1]), (".private", [3, 1, 2, 1])])
 def test_a_part_loads_with_the_parts_before_it_and_no_later_one(tmp_path, suffix, counts):
     module(tmp_path)
     graph = read_graph(tmp_path / f"M.olean{suffix}")
@@ -177,9 +175,7 @@ def fuzz(data, path, rounds):
             case 1:
                 mutant[at_word : at_word + 8] = data[source_word : source_word + 8]
             case 2:
-                mutant[at_word : at_word + 8] = struct.pack(
-                    "<Q", rng.choice([0, 2**63, 2**64 - 8, 2**64 - 1])
-                )
+                mutant[at_word : at_word + 8] = struct.pack("<Q", rng.choice([0, 2**63, 2**64 - 8, 2**64 - 1]))
             case 3:
                 del mutant[at_word : at_word + 8]
         path.write_bytes(mutant)

@@ -29,9 +29,7 @@ def test_a_graph_stored_in_format_1_still_opens():
     assert estimate_objects(STORED) >= len(graph)
 
 
-@pytest.mark.parametrize(
-    "ids", [None, SAMPLE.ids, np.array([2**64 - 1, 8, 0], np.uint64), np.array([*"abc"])]
-)
+@pytest.mark.parametrize("ids", [None, SAMPLE.ids, np.array([2**64 - 1, 8, 0], np.uint64), np.array([*"abc"])])
 def test_a_saved_graph_comes_back_with_its_ids(tmp_path, ids):
     graph = replace(SAMPLE, ids=ids)
     save_graph(graph, str(tmp_path / "g.NPZ"))

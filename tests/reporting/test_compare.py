@@ -52,13 +52,9 @@ def test_identical_code_is_not_called_faster_or_slower(after):
     assert verdicts({"dfs": 1, "deque": 1}, times, code="a") == ["same code"] * 2
 
 
-@pytest.mark.parametrize(
-    ("workers", "verdict"), [(0, "not enough data"), (2, "not enough data"), (4, "slower")]
-)
+@pytest.mark.parametrize(("workers", "verdict"), [(0, "not enough data"), (2, "not enough data"), (4, "slower")])
 def test_a_partial_run_gets_a_valid_test_or_none(workers, verdict):
-    found = verdicts(
-        {"dfs": 1, "control": 1}, {"dfs": 1.5, "control": 1}, workers=workers, settings={"workers": 10}
-    )
+    found = verdicts({"dfs": 1, "control": 1}, {"dfs": 1.5, "control": 1}, workers=workers, settings={"workers": 10})
     assert found == [verdict]
 
 
@@ -66,20 +62,10 @@ def test_a_partial_run_gets_a_valid_test_or_none(workers, verdict):
     ("times", "options", "code", "text"),
     [
         ({"tree": {"dfs": 1, "deque": 1}}, {}, 0, "No change is shown"),
-        (
-            {"tree": {"dfs": 1, "deque": 1.5}},
-            {"code": "b"},
-            1,
-            "One regression: deque on tree is 1.50x slower.",
-        ),
+        ({"tree": {"dfs": 1, "deque": 1.5}}, {"code": "b"}, 1, "One regression: deque on tree is 1.50x slower."),
         ({"tree": {"dfs": 1, "deque": "crashed"}}, {"code": "b"}, 3, "deque on tree (crashed)"),
         ({"tree": {"dfs": 1}, "list": {"dfs": 1}}, {}, 0, "In one run only: deque on tree and dfs on list."),
-        (
-            {"tree": {"dfs": 1}},
-            {"definition": {"n": "2000"}},
-            2,
-            "not comparable: on tree, n was 1000, and is 2000",
-        ),
+        ({"tree": {"dfs": 1}}, {"definition": {"n": "2000"}}, 2, "not comparable: on tree, n was 1000, and is 2000"),
         ({"tree": {"dfs": 1}}, {"host": HOST.model_copy(update={"cpu": "Chip 2"})}, 2, "cpu was Chip 1"),
         ({"list": {"dfs": 1}}, {}, 2, "not comparable"),
     ],

@@ -43,9 +43,7 @@ def test_neither_the_floor_nor_the_control_gets_a_verdict():
 
 
 def test_a_strategy_that_failed_somewhere_does_not_lead():
-    run = invented(
-        {"a": {"dfs": 1, "bold": 0.1, "safe": 0.9}, "b": {"dfs": 1, "bold": "crashed", "safe": 0.9}}
-    )
+    run = invented({"a": {"dfs": 1, "bold": 0.1, "safe": 0.9}, "b": {"dfs": 1, "bold": "crashed", "safe": 0.9}})
     assert answer(run).headline.startswith("safe is faster than dfs on both")
     assert rows(run)["b", "bold"]["Verdict"] == "crashed"
     assert "bold has no time on b (crashed)" in notes(run)
@@ -66,26 +64,11 @@ def test_each_strategy_is_compared_with_its_own_groups_baseline():
         ({"dfs": 5}, {}, "dfs takes 5.00 ns per object on a.", ""),
         ({"dfs": "crashed", "deque": 5}, {}, "deque takes 5.00 ns", "Without the baseline"),
         ({"dfs": "crashed", "deque": "timed out"}, {}, "Every cell failed", "timed out"),
-        (
-            {"dfs": 1, "deque": 2},
-            {"workers": 0, "settings": {"workers": 9}},
-            "Nothing has been timed",
-            "0 of 9",
-        ),
+        ({"dfs": 1, "deque": 2}, {"workers": 0, "settings": {"workers": 9}}, "Nothing has been timed", "0 of 9"),
         ({"dfs": 1, "deque": 2}, {"settings": {"workers": 9}}, "2.00x slower", "6 of 9 workers"),
         ({"dfs": 1, "deque": 2}, {"workers": 2}, "the verdict is unclear", "raise --workers"),
-        (
-            {"dfs": 1, "deque": 2},
-            {"settings": {"runner": "pyperf"}},
-            "gives no verdict",
-            "leave out --runner",
-        ),
-        (
-            {"dfs": 1, "deque": 1},
-            {"noise": 0.2, "seed": 1},
-            "the verdict is unclear",
-            "Raise --workers or --budget",
-        ),
+        ({"dfs": 1, "deque": 2}, {"settings": {"runner": "pyperf"}}, "gives no verdict", "leave out --runner"),
+        ({"dfs": 1, "deque": 1}, {"noise": 0.2, "seed": 1}, "the verdict is unclear", "Raise --workers or --budget"),
     ],
 )
 def test_an_odd_run_says_what_it_lacks(times, options, headline, note):
@@ -103,9 +86,7 @@ def test_a_busy_machine_is_named_with_the_remedy():
 def test_hosts_are_named_where_there_are_several():
     run = invented({"a": {"dfs": 1}, "b": {"dfs": 1}})
     hosts = [HOST, HOST.model_copy(update={"name": "beta"})]
-    split = [
-        w.model_copy(update={"host": hosts[t.case], "timings": [t]}) for w in run.workers for t in w.timings
-    ]
+    split = [w.model_copy(update={"host": hosts[t.case], "timings": [t]}) for w in run.workers for t in w.timings]
     assert list(rows(replace(run, workers=split))) == [("a on alpha", "dfs"), ("b on beta", "dfs")]
 
 
@@ -115,19 +96,12 @@ def test_a_program_is_shown_whole_and_not_per_object():
     row = rows(invented(times, measure="run", counts=lambda _: counts, phases=["startup_ns"], noise=0))[
         "p", "dfs + sink"
     ]
-    assert (row["Time"], row["Instr."], row["Peak bytes"], row["Verdict"]) == (
-        "1.00 ms",
-        "2.50 M",
-        "4.00 k",
-        "faster",
-    )
+    assert (row["Time"], row["Instr."], row["Peak bytes"], row["Verdict"]) == ("1.00 ms", "2.50 M", "4.00 k", "faster")
     assert "ns per object" not in row
 
 
 def test_a_label_stays_text_in_the_terminal(tmp_path, capsys):
-    print_run(
-        invented({"[red]a[/]\x1b[2J": {"dfs": 1, "[/bold] :smile:": 2}}, noise=0), tmp_path / "report.html"
-    )
+    print_run(invented({"[red]a[/]\x1b[2J": {"dfs": 1, "[/bold] :smile:": 2}}, noise=0), tmp_path / "report.html")
     printed = capsys.readouterr().out
     assert "[/bold] :smile: is 2.00x slower than dfs on [red]a[/]" in printed
     assert "\x1b" not in printed

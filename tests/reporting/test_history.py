@@ -19,11 +19,7 @@ QUICK = ["-w", "tree:n=1K", "--workers", "3", "--budget", "0.05", "--no-instruct
 
 
 def night_run(deque=1, machine=1, label="deque", **options):
-    times = {
-        "dfs": machine,
-        label: deque if isinstance(deque, str) else deque * machine,
-        "control": machine / 2,
-    }
+    times = {"dfs": machine, label: deque if isinstance(deque, str) else deque * machine, "control": machine / 2}
     return invented({"tree": times}, kind="nightly", **options)
 
 

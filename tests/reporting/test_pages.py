@@ -22,21 +22,14 @@ def history_of(folder, ratios, days):
     nights = []
     for number, (ratio, day) in enumerate(zip(ratios, days, strict=True)):
         host = HOST.model_copy(update={"cpu": "Chip 2"}) if number == 0 else HOST
-        run = invented(
-            {LONG: {"dfs": 1, HOSTILE: ratio, "control": 1}}, kind="nightly", seed=number, host=host
-        )
+        run = invented({LONG: {"dfs": 1, HOSTILE: ratio, "control": 1}}, kind="nightly", seed=number, host=host)
         nights.append(night_of(run, str(number), run.plan.created + timedelta(days=day)))
     return Review(History(folder, nights, []))
 
 
 def dots(folder):
-    times = {
-        LONG: {"dfs": 1, HOSTILE: 0.5, "floor": 0.3},
-        "list": {"dfs": 1, HOSTILE: "crashed", "floor": 0.9},
-    }
-    return write_report(
-        invented(times, folder=folder, measure="churn", phases=["build_ns", "walk_ns", "drop_ns"])
-    )
+    times = {LONG: {"dfs": 1, HOSTILE: 0.5, "floor": 0.3}, "list": {"dfs": 1, HOSTILE: "crashed", "floor": 0.9}}
+    return write_report(invented(times, folder=folder, measure="churn", phases=["build_ns", "walk_ns", "drop_ns"]))
 
 
 def heat_map(folder):
@@ -45,9 +38,7 @@ def heat_map(folder):
 
 
 def sweep(folder):
-    return write_report(
-        capacity_sweep({HOSTILE: [1, "crashed", 0.5, 0.5], LONG: [1, 1, 1, 1]}, folder=folder)
-    )
+    return write_report(capacity_sweep({HOSTILE: [1, "crashed", 0.5, 0.5], LONG: [1, 1, 1, 1]}, folder=folder))
 
 
 def history(folder):
@@ -90,12 +81,7 @@ def test_a_page_needs_no_network_fits_a_phone_and_keeps_labels_as_text(browser, 
         ({"a": {"dfs": 1, "b": 2}}, {"measure": "program", "counts": lambda _: {}}, 2, "µs"),
         ({"a": {"dfs": 1, "b": 2}}, {"measure": "churn", "phases": ["build_ns", "walk_ns"]}, 2, ">Walk<"),
         ({"a": {"dfs": 1, "b": 2}, "c": {"dfs": 1, "b": "timed out"}}, {}, 2, "b: timed out</text>"),
-        (
-            {"a:k=x": {"dfs": 1, "b": 2}, "a:k=y": {"dfs": 1, "b": 0.5}},
-            {"kind": "sweep", "workers": 1},
-            1,
-            "By k",
-        ),
+        ({"a:k=x": {"dfs": 1, "b": 2}, "a:k=y": {"dfs": 1, "b": 0.5}}, {"kind": "sweep", "workers": 1}, 1, "By k"),
         ({"a": {"dfs": "crashed", "b:capacity=1": 1, "b:capacity=2": 1}}, {"kind": "sweep"}, 0, "crashed"),
     ],
 )

@@ -18,9 +18,7 @@ def said(run):
 
 def confirmed_on(run, truths):
     """With the fresh workers that the run asks for, which see these ratios."""
-    times = {
-        (case, cell): [1, *truths[case]][cell] for case, own in cells_to_confirm(run).items() for cell in own
-    }
+    times = {(case, cell): [1, *truths[case]][cell] for case, own in cells_to_confirm(run).items() for cell in own}
     return replace(run, workers=run.workers + timed(times, "confirm"))
 
 
@@ -32,9 +30,7 @@ def test_the_smallest_adequate_capacity_is_recommended_with_its_cost():
 
 
 def test_only_the_shortlist_and_its_rivals_are_timed_again():
-    assert cells_to_confirm(capacity_sweep({"list": [1.3] * 6, "tree": PLATEAU}, noise=0)) == {
-        1: [0, 3, 4, 5]
-    }
+    assert cells_to_confirm(capacity_sweep({"list": [1.3] * 6, "tree": PLATEAU}, noise=0)) == {1: [0, 3, 4, 5]}
 
 
 def test_what_to_confirm_depends_on_the_main_stage_alone():
@@ -68,11 +64,7 @@ def test_nothing_is_confirmed_before_fresh_workers_have_run():
 @pytest.mark.parametrize(
     ("ratios", "options", "sentence"),
     [
-        (
-            [1, 0.8, 0.6, 0.5],
-            {},
-            "The curve still falls at capacity 8 on tree, so no capacity is recommended.",
-        ),
+        ([1, 0.8, 0.6, 0.5], {}, "The curve still falls at capacity 8 on tree, so no capacity is recommended."),
         ([1, 1, 1.1], {}, "No capacity helps on tree"),
         ([1, 1, 1], {"noise": 0.2}, "No capacity is shown to help"),
         (["crashed", "crashed"], {}, "dfs takes"),
@@ -106,16 +98,11 @@ def test_a_capacity_that_failed_is_not_recommended():
             "deque beats dfs at placement=aged, and loses at placement=new.",
         ),
         ({"n=1": 0.8, "n=2": 0.7}, "No ranking clearly flips as n varies."),
-        (
-            {"seed=1,n=1": 2, "seed=1,n=2": 2, "seed=1,n=4": 0.5, "seed=2,n=1": 2},
-            "on tree, seed=1: deque overtakes",
-        ),
+        ({"seed=1,n=1": 2, "seed=1,n=2": 2, "seed=1,n=4": 0.5, "seed=2,n=1": 2}, "on tree, seed=1: deque overtakes"),
     ],
 )
 def test_a_sweep_of_another_key_says_where_the_ranking_flips(ratios, sentence):
-    run = invented(
-        {f"tree:{keys}": {"dfs": 1, "deque": ratio} for keys, ratio in ratios.items()}, kind="sweep"
-    )
+    run = invented({f"tree:{keys}": {"dfs": 1, "deque": ratio} for keys, ratio in ratios.items()}, kind="sweep")
     assert sentence in said(run)
     assert cells_to_confirm(run) == {}
 

@@ -165,7 +165,26 @@ def test_a_suite_finds_files_beside_itself_and_keeps_their_titles(tmp_path):
     assert (case.workload, case.spec) == ("heap.csv:placement=aged", f"{tmp_path}/heap.csv:placement=aged")
 
 
-PIECES = ["tree", "mix", "deque", ":", ",", "=", "n", "capacity", "label", "1", "K", "e9", "-", ".", "/", "~", "\0", "%"]
+PIECES = [
+    "tree",
+    "mix",
+    "deque",
+    ":",
+    ",",
+    "=",
+    "n",
+    "capacity",
+    "label",
+    "1",
+    "K",
+    "e9",
+    "-",
+    ".",
+    "/",
+    "~",
+    "\0",
+    "%",
+]
 SPECS = st.lists(st.sampled_from([*PIECES, " ", "x" * 300]) | st.text(max_size=2), max_size=9).map("".join)
 
 

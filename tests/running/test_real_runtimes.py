@@ -36,7 +36,9 @@ def test_a_c_loop_is_verified_like_ours_and_its_crash_costs_one_cell(tmp_path):
     library = tmp_path / "loops.so"
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", library], input=C_LOOPS.encode(), check=True)
     loops = [f"{library}:label=c", f"{library}:symbol=crash,label=crash", f"{library}:parameter=1,label=twice"]
-    table = dropbench.run("dag:n=2K", ["dfs", *loops], allocator="malloc,mimalloc", out=tmp_path / "out", **QUICK_OPTIONS)
+    table = dropbench.run(
+        "dag:n=2K", ["dfs", *loops], allocator="malloc,mimalloc", out=tmp_path / "out", **QUICK_OPTIONS
+    )
     for _, rows in table.groupby("allocator"):
         assert statuses(rows) == {"dfs": "ok", "c": "ok", "crash": "crash", "twice": "double free"}
     with pytest.raises(dropbench.InputError, match="cannot load 'dorp'"):
@@ -72,7 +74,7 @@ def test_exported_loops_free_every_kind_in_a_threaded_lean_program(cli, tmp_path
 @pytest.mark.needs("lean")
 def test_an_exported_loop_is_the_one_that_lean_calls(cli, tmp_path):
     (tmp_path / "trap.py").write_text("def drop(root, parameter):\n    raise ValueError")
-    (tmp_path / "p.lean").write_text("def main (a : List String) : IO Unit := IO.println (a.map (· ++ \"!\"))")
+    (tmp_path / "p.lean").write_text('def main (a : List String) : IO Unit := IO.println (a.map (· ++ "!"))')
     assert cli("export", "trap.py", "-o", "trap.o").returncode == 0
     lean = find_lean()
     lean.run("lean", "--c=p.c", "p.lean").check_returncode()
@@ -82,7 +84,9 @@ def test_an_exported_loop_is_the_one_that_lean_calls(cli, tmp_path):
 
 
 @pytest.mark.needs("lean")
-@pytest.mark.parametrize(("setting", "free"), [("", "free"), ("LEAN_MIMALLOC", "mi_free"), ("LEAN_SMALL_ALLOCATOR", None)])
+@pytest.mark.parametrize(
+    ("setting", "free"), [("", "free"), ("LEAN_MIMALLOC", "mi_free"), ("LEAN_SMALL_ALLOCATOR", None)]
+)
 def test_an_export_frees_as_leans_headers_say(tmp_path, setting, free):
     headers = shutil.copytree(find_lean().prefix / "include/lean", tmp_path / "include/lean")
     (headers / "config.h").write_text(f"#define {setting}\n" if setting else "")

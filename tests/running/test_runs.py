@@ -173,13 +173,18 @@ def test_a_full_disk_keeps_the_finished_workers(cli, tmp_path, monkeypatch):
     assert result.returncode == 2
     assert "To resume" in result.stderr
     assert "No space left" in result.stderr
-    assert sorted(path.name for path in (tmp_path / "out" / "samples").iterdir()) == ["checks-0000.json", "main-0000.json"]
+    assert sorted(path.name for path in (tmp_path / "out" / "samples").iterdir()) == [
+        "checks-0000.json",
+        "main-0000.json",
+    ]
     assert cli(*arguments).returncode == 0
     assert len(read_run(tmp_path / "out").workers) == 3
 
 
 def test_the_stock_runner_gives_times_and_no_verdict(tmp_path):
-    table = dropbench.run("list:n=128K,placement=shuffled", runner="pyperf", out=tmp_path, **QUICK_OPTIONS | {"workers": 2})
+    table = dropbench.run(
+        "list:n=128K,placement=shuffled", runner="pyperf", out=tmp_path, **QUICK_OPTIONS | {"workers": 2}
+    )
     assert table["workers"].tolist() == [2, 2]
     assert table["verdict"].tolist() == ["baseline", ""]
     assert (table["ns_per_object"] > 0).all()

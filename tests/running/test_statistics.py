@@ -16,7 +16,9 @@ def simulated_verdicts(random, true_ratios, *, load_from_halfway=False):
         order = np.ravel([order_of(range(CELLS), worker * ROUNDS + turn, 0) for turn in range(ROUNDS)])
         drift = random.normal(0, 0.1) + np.cumsum(random.normal(0, 0.003, len(order)))
         luck = random.normal(0, 0.007, CELLS)  # Of each cell in this process.
-        noise = random.normal(0, 0.02, len(order)) + (random.random(len(order)) < 0.05) * random.exponential(1, len(order))
+        noise = random.normal(0, 0.02, len(order)) + (random.random(len(order)) < 0.05) * random.exponential(
+            1, len(order)
+        )
         if load_from_halfway:
             loaded = worker * len(order) + np.arange(len(order)) > WORKERS * len(order) * 0.45
             noise += loaded * random.uniform(0.2, 0.9, len(order))

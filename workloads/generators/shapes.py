@@ -1,5 +1,7 @@
 """The regular shapes. Each function returns `cascades` separate structures of `size` objects, all dying."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -52,7 +54,7 @@ def _post_order(size: int, arity: int) -> NDArray[np.int64]:
     bounds = [0, 1]
     while bounds[-1] < size:
         bounds.append(min(size, bounds[-1] * arity + 1))
-    levels = [np.arange(low, high) for low, high in zip(bounds[1:-1], bounds[2:], strict=True)]
+    levels = [np.arange(low, high) for low, high in pairwise(bounds[1:])]
     subtree = np.ones(size, np.int64)
     for nodes in reversed(levels):
         np.add.at(subtree, (nodes - 1) // arity, subtree[nodes])
@@ -70,6 +72,4 @@ def _repeat(
     """Copies of one structure whose last object is its root."""
     firsts = np.arange(cascades, dtype=np.int32) * len(tags)
     copies = np.where(fields >= 0, fields + firsts[:, None], fields)
-    return assemble(
-        np.tile(tags, cascades), np.tile(widths, cascades), copies.ravel(), firsts + len(tags) - 1
-    )
+    return assemble(np.tile(tags, cascades), np.tile(widths, cascades), copies.ravel(), firsts + len(tags) - 1)

@@ -183,9 +183,7 @@ class _EdgeList:
             elif column.startswith("child_"):
                 subjects = self.children
             else:
-                subjects = np.where(
-                    (self.children == NOBODY) & (self.plain_fields == 0), self.parents, self.children
-                )
+                subjects = np.where((self.children == NOBODY) & (self.plain_fields == 0), self.parents, self.children)
             rows = np.flatnonzero((self.values[column] != UNSTATED) & (subjects != NOBODY))
             subjects, values = subjects[rows], self.values[column][rows]
             objects, first = np.unique(subjects, return_index=True)

@@ -79,9 +79,7 @@ def _decode(words: Words, starts: Words) -> _Objects:
     }
     rare_tags = tags[rare]
     matches = [rare_tags == tag for tag in layouts]
-    sizes[rare], widths[rare], skipped = (
-        np.select(matches, column) for column in zip(*layouts.values(), strict=True)
-    )
+    sizes[rare], widths[rare], skipped = (np.select(matches, column) for column in zip(*layouts.values(), strict=True))
     first_fields[rare] = starts[rare] + np.maximum(skipped, 1)
 
     ends = starts + ((sizes + 7) >> 3)

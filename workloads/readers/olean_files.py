@@ -43,9 +43,7 @@ def damaged(path: Path, offset: int, cause: str) -> InputError:
 def read_region(path: Path) -> Region:
     data = path.read_bytes()
     if not MAGIC.startswith(data[: len(MAGIC)]):
-        raise InputError(
-            f"{path}, byte 0: starts with {data[:8]!r}, not {MAGIC!r}; name a file that Lean 4 compiled"
-        )
+        raise InputError(f"{path}, byte 0: starts with {data[:8]!r}, not {MAGIC!r}; name a file that Lean 4 compiled")
 
     def number(offset: int, size: int = 8) -> int:
         if offset + size > len(data):

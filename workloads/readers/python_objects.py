@@ -15,14 +15,7 @@ from dropbench.workloads import kinds
 from dropbench.workloads.graph import MAX_OBJECT_BYTES, Graph, assemble, references
 
 # Through any of these, the whole interpreter is reachable.
-PROGRAM_TYPES = (
-    type,
-    types.ModuleType,
-    types.FunctionType,
-    types.BuiltinFunctionType,
-    types.CodeType,
-    types.FrameType,
-)
+PROGRAM_TYPES = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.CodeType, types.FrameType)
 # Immortal since Python 3.12. Treating them so in 3.11 gives one graph on every version.
 SINGLETONS = (None, True, False, Ellipsis, NotImplemented)
 IMMORTAL_COUNT = 1 << 29  # Every version marks its immortals with a count above this.

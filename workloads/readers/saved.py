@@ -57,8 +57,7 @@ def read_saved(path: Path) -> Graph:
         version = archive["dropbench_format"].tolist()
         if version != FORMAT:
             raise InputError(
-                f"{path} is in graph format {version!r}, and this release reads format {FORMAT}; "
-                "upgrade dropbench"
+                f"{path} is in graph format {version!r}, and this release reads format {FORMAT}; upgrade dropbench"
             )
         if strays := set(archive) - {*ARRAY_TYPES, "ids", "ids_json", "dropbench_format"}:
             raise ValueError(f"{min(strays)!r} is no part of format {FORMAT}")

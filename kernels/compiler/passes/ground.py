@@ -46,9 +46,7 @@ def ground(program: ir.Program) -> Outcome:
         decl = program.by_name.get(name)
         if isinstance(decl, ir.Def) and not decl.params and decl.type in ir.REFERENCE_TYPES:
             try:
-                decl = statics[name] = ir.Static(
-                    name, decl.type, _Evaluation(terms).run(decl), line=decl.line
-                )
+                decl = statics[name] = ir.Static(name, decl.type, _Evaluation(terms).run(decl), line=decl.line)
                 reason = "it is built only from literals and statics"
             except _NotGroundError as error:
                 reason = str(error)
@@ -108,9 +106,7 @@ class _Evaluation:
                 array = self._values[var]
                 if not isinstance(array, _Array):
                     raise _NotGroundError(f"`{show_instruction(let)}` extends an array made elsewhere")
-                elements = (
-                    array.elements if len(array.elements) == array.size else array.elements[: array.size]
-                )
+                elements = array.elements if len(array.elements) == array.size else array.elements[: array.size]
                 elements.append(self._atom(element))
                 return _Array(elements, array.size + 1, max(array.room - 1, 0))
             case ir.Str() | ir.Pap() | ir.Box():
@@ -197,9 +193,7 @@ class _Evaluation:
             return tuple(array.elements[: array.size])
         if isinstance(array, str) and isinstance(term := self._terms[array], ir.StaticArray):
             return term.elements
-        raise _NotGroundError(
-            "its array has spare capacity" if isinstance(array, _Array) else "it is no array"
-        )
+        raise _NotGroundError("its array has spare capacity" if isinstance(array, _Array) else "it is no array")
 
 
 def _unsupported(step: ir.Statement) -> _NotGroundError:

@@ -246,9 +246,7 @@ class Credits:
                 self._observe(let, var)
             case ir.Ctor() | ir.Pap() | ir.App():
                 self._spend(*walk.operands(let))
-            case ir.Call(name, args) if isinstance(
-                callee := signature(self._program, name), ir.Def | ir.Extern
-            ):
+            case ir.Call(name, args) if isinstance(callee := signature(self._program, name), ir.Def | ir.Extern):
                 pairs = list(zip(args, callee.params, strict=True))
                 self._spend(*(arg for arg, param in pairs if not param.borrowed))
                 self._use(let, *(arg for arg, param in pairs if param.borrowed))

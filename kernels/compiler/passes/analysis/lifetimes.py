@@ -25,9 +25,7 @@ class Lifetimes:
         self._mentions: dict[Node, list[int]] = {}
         self._on_entry: dict[Node, int] = {}  # What a block's own code needs from outside it.
         for node in self._order:
-            self._mentions[node] = [
-                wanted & (mentions(each) | self._made(each)) for each in node.instructions
-            ]
+            self._mentions[node] = [wanted & (mentions(each) | self._made(each)) for each in node.instructions]
             needed = 0
             for param in node.params:
                 for value in sites.nest.values[param.name]:

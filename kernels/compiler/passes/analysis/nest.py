@@ -97,9 +97,7 @@ class Nest:
             if node.jumps and not node.loop:
                 passed = zip(*(self.values[jump.args[index]] for jump in node.jumps), strict=True)
                 words = zip(passed, self.values[param.name], strict=True)
-                self.values[param.name] = tuple(
-                    each[0] if len(set(each)) == 1 else own for each, own in words
-                )
+                self.values[param.name] = tuple(each[0] if len(set(each)) == 1 else own for each, own in words)
         for statement in node.block.statements:
             if isinstance(statement, ir.Let):
                 self._bind(statement)

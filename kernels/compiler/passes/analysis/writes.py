@@ -17,9 +17,7 @@ class Writes:
         merged: UnionFind[str] = UnionFind()
         writes: list[str] = []
         scalar_writes: list[str] = []
-        accounted = {
-            value for node in nest.order for param in node.params for value in nest.values[param.name]
-        }
+        accounted = {value for node in nest.order for param in node.params for value in nest.values[param.name]}
         accounted -= {value for param in nest.function.params for value in nest.values[param.name]}
         accounted -= nest.lets.keys()
         for each in nest.instructions():
