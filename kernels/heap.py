@@ -11,7 +11,7 @@ from dropbench.kernels.allocators.arena import Arena
 from dropbench.kernels.allocators.reset import reset_allocator
 from dropbench.kernels.image import Image
 from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, PREFIX_BYTES, Column, State
-from dropbench.kernels.native.load import STATE, Library
+from dropbench.kernels.native.load import STATE, Library, on_kernel_thread
 
 CHURN_ROUNDS = 4
 # A large predictor learns a heap of 16K objects by heart within a few rounds. This many undo that.
@@ -97,7 +97,7 @@ class Heap(ABC):
     def _build(self) -> None:
         """Allocate, deal out the addresses of each size as the placement says, and write the objects."""
         image = self.image
-        self.driver.call("allocate_blocks", self.addresses, image.requests, image.sequence, len(image.sequence))
+        on_kernel_thread(self._allocate)
         pool = self.addresses[image.by_request]
         for start, end in zip(image.bounds[:-1], image.bounds[1:], strict=True):
             pool[start:end].sort(kind="stable")
