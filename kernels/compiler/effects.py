@@ -17,8 +17,8 @@ def fresh(state: State, type_: ir.Type, *, borrowed: bool = False) -> Binding:
 class Effects:
     """Applies instructions to one state, and raises `Violation` at one that the state does not allow."""
 
-    def __init__(self, program: ir.Program, state: State) -> None:
-        self.program, self.state = program, state
+    def __init__(self, program: ir.Program, state: State, *, strict_scalars: bool = False) -> None:
+        self.program, self.state, self.strict_scalars = program, state, strict_scalars
 
     def binding(self, var: str) -> Binding:
         """What a variable, or `◾`, stands for."""
@@ -52,6 +52,8 @@ class Effects:
                 state.store(number, index, self._numbers(value)[0])
             case ir.SetTag(var, tag):
                 state.update(self._unique(var), known=tag)
+            case ir.USet(var) | ir.SSet(var) if self.strict_scalars:
+                self._unique(var)
             case ir.USet(var) | ir.SSet(var):
                 self._read(var)
             case ir.Del(var) if not state.is_plain(self._read(var)):

@@ -17,19 +17,24 @@ from dropbench.workloads.ir import syntax as ir
 
 EXACT_STATES = 8  # A join point's body is checked once for each state, and past this many they are merged.
 MAX_STATES, MAX_LOOP_STATES = 4096, 512  # Each live result of `isShared` may double them.
+# Each jump costs time for every variable that it carries. This bounds their sum over a function's blocks.
+MAX_CARRIED = 250_000
 
 # Lean generates these wrappers, which return a borrowed result as if it were owned, and makes no closure of them.
 _NEVER_CALLED = {f"{name}._boxed" for name, row in PRIMITIVES.items() if row.lender is not None}
 
 
-def verify(program: ir.Program) -> None:
-    """Raise `InputError`, with file, line and cause, at the first broken rule of scope, type or ownership."""
+def verify(program: ir.Program, *, strict_scalars: bool = False) -> None:
+    """Raise `InputError`, with file, line and cause, at the first broken rule of scope, type or ownership.
+
+    `sset` and `uset` are trusted to meet a unique object. With `strict_scalars` they must prove it, as `set` does.
+    """
     graphs = flow.graphs(program)
     lay_out(program)
     objects = _object_constructors(program, graphs)
     for name, graph in graphs.items():
         if name not in _NEVER_CALLED:
-            _Verifier(program, graph, objects).run()
+            _Verifier(program, graph, objects, strict_scalars).run()
 
 
 def _object_constructors(program: ir.Program, graphs: dict[str, flow.Graph]) -> set[str]:
@@ -44,7 +49,7 @@ def _object_constructors(program: ir.Program, graphs: dict[str, flow.Graph]) -> 
     return names
 
 
-def _live_variables(graph: flow.Graph) -> list[set[str]]:
+def _live_variables(program: ir.Program, graph: flow.Graph) -> list[set[str]]:
     """For each node, the variables from before it that it or a later node reads."""
     live: list[set[str]] = [set() for _ in graph.nodes]
     predecessors = defaultdict(list)
@@ -52,6 +57,7 @@ def _live_variables(graph: flow.Graph) -> list[set[str]]:
         for successor in node.successors:
             predecessors[successor].append(node)
     pending = dict.fromkeys(graph.nodes)
+    carried = sum(len(node.manuals) * len(predecessors[node]) for node in graph.nodes)
     while pending:
         node, _ = pending.popitem()
         names = set[str]().union(*(live[successor.index] for successor in node.successors))
@@ -60,6 +66,10 @@ def _live_variables(graph: flow.Graph) -> list[set[str]]:
                 names.discard(step.var)
             names.update(types)
         names -= {param.name for param in node.join.params} if node.join else set()
+        carried += len(names) - len(live[node.index])
+        if carried > MAX_CARRIED:
+            cause = f"its blocks' live variables add up to over {MAX_CARRIED:,}, which is the limit; split the function"
+            raise flow.fault(program, graph.function, 0, cause)
         if names != live[node.index]:
             live[node.index] = names
             pending |= dict.fromkeys(predecessors[node])
@@ -69,9 +79,9 @@ def _live_variables(graph: flow.Graph) -> list[set[str]]:
 class _Verifier:
     """Takes nodes in the graph's order, so that a join point has all its forward jumps before it starts."""
 
-    def __init__(self, program: ir.Program, graph: flow.Graph, objects: set[str]) -> None:
-        self.program, self.graph, self.objects = program, graph, objects
-        self.live = _live_variables(graph)
+    def __init__(self, program: ir.Program, graph: flow.Graph, objects: set[str], strict_scalars: bool) -> None:
+        self.program, self.graph, self.objects, self.strict_scalars = program, graph, objects, strict_scalars
+        self.live = _live_variables(program, graph)
         self.waiting: dict[int, list[State]] = {}
         self.queue: list[int] = []
         self.seen: dict[flow.Node, set[Hashable]] = defaultdict(set)
@@ -111,7 +121,7 @@ class _Verifier:
         return states
 
     def _follow(self, node: flow.Node, state: State) -> None:
-        effects = Effects(self.program, state)
+        effects = Effects(self.program, state, strict_scalars=self.strict_scalars)
         for step, types in node.steps:
             self.line = step.line or self.line
             match step:

@@ -102,6 +102,16 @@ def test_branches_in_a_row_cost_steps_in_proportion(monkeypatch):
         assert count < len(steps) < 20 * count
 
 
+@pytest.mark.parametrize("place", ["", "manual "])
+def test_too_many_objects_across_too_many_joins_are_refused_before_any_step(place, monkeypatch):
+    lines = [f"let x{i} : obj := {place}ctor_0[Cell] _" for i in range(600)]
+    lines += ["j0 :=", *(f" dec x{i}" for i in range(0 if place else 600)), " ret p"]
+    lines += [f"j{i + 1} :=| jmp j{i}" for i in range(600)]
+    monkeypatch.delattr(effects.Effects, "apply")
+    with pytest.raises(InputError, match=r"^f\.ir:2: in f: .* over 250,000, which is the limit; split"):
+        verify(function("|".join([*lines, "jmp j600"])))
+
+
 @pytest.mark.parametrize("victim", ["dec x30", "dec shared", "inc shared"])
 def test_merging_states_hides_no_error(victim):
     with pytest.raises(InputError, match=r"leaks|no reference"):

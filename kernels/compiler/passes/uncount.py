@@ -2,26 +2,42 @@
 
 from dataclasses import replace
 
+from dropbench.errors import InputError
 from dropbench.kernels.compiler.passes.analysis.escape import Escapes
 from dropbench.kernels.compiler.passes.analysis.sites import Sites
 from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, applied, patches
+from dropbench.kernels.compiler.verifier import verify
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir import walk
 
 
 def uncount(program: ir.Program) -> Outcome:
     """Make each constructor that does not escape `manual`, and delete its count operations.
 
-    Safe, but it leaks until `free-locals` has run: no other frame sees the object, nothing reads its count,
-    and its fields only live longer. Both passes use one escape rule, so all that leaks here is freed there.
+    Safe, but it leaks until `free-locals` has run: no other frame sees the object, and nothing reads its count.
+    Its fields live longer and stay shared longer, which only sends a write that tests first to its copying arm.
+    Both passes use one escape rule, so all that leaks here is freed there.
     """
     functions = {patch: Sites(patch.nest) for patch in patches(program)}
     escapes = Escapes(program, functions.values(), look_through=False)
+    untested = _has_untested_store(program)
     for patch, sites in functions.items():
-        _uncount(patch, sites, escapes)
+        _uncount(patch, sites, escapes, may_share=not untested)
     return applied(program, functions)
 
 
-def _uncount(patch: Patch, sites: Sites, escapes: Escapes) -> None:
+def _has_untested_store(program: ir.Program) -> bool:
+    """Whether some scalar is stored into an object that is unique only because its other holders have died."""
+    bodies = (decl.body for decl in program.decls if isinstance(decl, ir.Def))
+    if any(isinstance(each, ir.USet | ir.SSet) for body in bodies for each in walk.instructions(body)):
+        try:
+            verify(program, strict_scalars=True)
+        except InputError:
+            return True
+    return False
+
+
+def _uncount(patch: Patch, sites: Sites, escapes: Escapes, *, may_share: bool) -> None:
     on_stack = sum(sites.bit[let.var] for let in sites.placed("stack"))
     uncounted = set()
     for let in sites.placed("heap"):
@@ -30,6 +46,8 @@ def _uncount(patch: Patch, sites: Sites, escapes: Escapes) -> None:
             patch.note(let, False, f"it escapes: {cause}")
         elif sites.holds[let.var] & on_stack:
             patch.note(let, False, "it holds a stack object, which must be released by its marker")
+        elif let.expr.args and not may_share:
+            patch.note(let, False, "its fields would stay shared, and the program stores scalars without a test")
         else:
             patch.note(let, True, "it does not escape")
             patch.replace(let, replace(let, expr=replace(let.expr, place="manual")))
