@@ -140,3 +140,10 @@ def test_import_says_what_lean_cannot_export(cli, text, message):
     ran = cli("import", "bad.lean", "--entry", "f", "-o", "bad.ir")
     assert (ran.returncode, Path("bad.ir").exists()) == (2, False)
     assert message in ran.stderr
+
+
+@pytest.mark.parametrize("command", [("inspect", "~$heap.csv"), ("eval", "~nobody-at-all/p.ir", 1, "--interpret")])
+def test_a_tilde_that_names_no_user_is_part_of_the_path(cli, command):
+    result = cli(*command)
+    assert result.returncode == 2
+    assert command[1] in result.stderr

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from dropbench.workloads.spec import Key, whole
+from dropbench.workloads.spec import Key, Spec, whole
 
 FOLDER = Path(__file__).parent
 DEFAULT_ENTRY = "run"
@@ -39,7 +39,7 @@ def shipped_name(name: str) -> str | None:
 def path_of(name: str) -> Path:
     """The file of a shipped program, or else the file that `name` is the path of."""
     shipped = shipped_name(name)
-    return FOLDER / f"{shipped.replace('-', '_')}.ir" if shipped else Path(name).expanduser()
+    return FOLDER / f"{shipped.replace('-', '_')}.ir" if shipped else Spec(name).path
 
 
 def program_keys(name: str = "") -> dict[str, Key]:
