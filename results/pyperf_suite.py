@@ -1,17 +1,18 @@
 """A run as a pyperf suite: a benchmark per cell, and in it a pyperf run per worker."""
 
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pyperf
 
 from dropbench.results.folder import Run
+from dropbench.results.records import Plan
 from dropbench.results.summary import case_titles
 
 
 def suite_json(run: Run) -> str | None:
     """None if no cell has a time, since pyperf has no empty suite."""
-    titles, failures = case_titles(run.plan), run.failures
+    names, failures = _names(run.plan), run.failures
     runs: dict[tuple[int, int], list[pyperf.Run]] = defaultdict(list)
     for worker in run.stage("main"):
         for timing in worker.timings:
@@ -19,7 +20,7 @@ def suite_json(run: Run) -> str | None:
                 continue
             check = run.checks[timing.case]
             metadata = {
-                "name": f"{titles[timing.case]} | {run.plan.cases[timing.case].cells[timing.cell].title}",
+                "name": names[timing.case, timing.cell],
                 "unit": "second",
                 "loops": 1,
                 "hostname": check.host.name,
@@ -33,3 +34,13 @@ def suite_json(run: Run) -> str | None:
     text = io.StringIO()
     pyperf.BenchmarkSuite([pyperf.Benchmark(runs[cell]) for cell in sorted(runs)]).dump(text)
     return text.getvalue()
+
+
+def _names(plan: Plan) -> dict[tuple[int, int], str]:
+    """pyperf refuses a name that it has met, and labels may coincide, so a repeat is numbered."""
+    names, seen = {}, Counter[str]()
+    for number, (title, case) in enumerate(zip(case_titles(plan), plan.cases, strict=True)):
+        for index, cell in enumerate(case.cells):
+            seen[name := f"{title} | {cell.title}"] += 1
+            names[number, index] = name if seen[name] == 1 else f"{name} #{seen[name]}"
+    return names
