@@ -62,13 +62,9 @@ def sentences(outcomes: Outcomes, entrants: list[Entrant]) -> list[str]:
     """The best contender comes first, of those with a ratio on the most workloads."""
     contenders = [entrant for entrant in entrants if entrant.rated and not entrant.is_bound]
     contenders.sort(key=lambda entrant: (-len(entrant.rated), entrant.mean.ratio))
-    doubt = (
-        "pyperf's runner gives no verdict"
-        if outcomes.run.plan.settings.runner == "pyperf"
-        else "the verdict is unclear"
-    )
     found = [
-        _judged(entrant) if entrant.has_verdict else f"{_measured(entrant)}, but {doubt}." for entrant in contenders
+        _judged(entrant) if entrant.has_verdict else f"{_measured(entrant)}, but {_doubt(outcomes, entrant)}."
+        for entrant in contenders
     ]
     if len(found) > MAX_SENTENCES:
         found[MAX_SENTENCES - 1 :] = [f"The table has the other {len(found) - MAX_SENTENCES + 1} strategies."]
@@ -79,6 +75,15 @@ def sentences(outcomes: Outcomes, entrants: list[Entrant]) -> list[str]:
         if entrant.is_bound and entrant.rated
     ]
     return (found or [_without_contest(outcomes)]) + bounds
+
+
+def _doubt(outcomes: Outcomes, entrant: Entrant) -> str:
+    """A wide interval is an unclear verdict. No interval at all says nothing about the strategy."""
+    if outcomes.run.plan.settings.runner == "pyperf":
+        return "pyperf's runner gives no verdict"
+    if any(outcome.estimate.has_bounds for outcome in entrant.outcomes):
+        return "the verdict is unclear"
+    return "there is not enough data for a verdict"
 
 
 def _names(entrant: Entrant) -> tuple[str, str]:
@@ -189,7 +194,7 @@ def _mean_row(entrant: Entrant, noise_band: float) -> Row | None:
     mean, title = entrant.mean, entrant.title
     if len(entrant.rated) < len(entrant.outcomes):
         title += f" ({len(entrant.rated)} of {len(entrant.outcomes)} workloads)"
-    word = "bound" if entrant.is_bound else "" if math.isnan(mean.low) else mean.verdict(noise_band)
+    word = "bound" if entrant.is_bound else mean.verdict(noise_band) if mean.has_bounds else ""
     cells = [
         title,
         *[""] * len(_OF_HEAPS + _OF_PROGRAMS),

@@ -118,7 +118,7 @@ def legend_height(entries: int, columns: int) -> float:
 
 def within_sight(found: Estimate) -> tuple[float, float]:
     """The part of an interval that an axis makes room for: a wild one would squash all the others."""
-    if math.isnan(found.low):
+    if not found.has_bounds:
         return found.ratio, found.ratio
     return max(found.low, found.ratio / 2), min(found.high, found.ratio * 2)
 

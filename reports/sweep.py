@@ -72,6 +72,8 @@ def _places(curves: list[Curve], word: str = "and") -> str:
 
 def _recommendation(advice: Advice, fresh: pd.DataFrame) -> list[str]:
     band = words.percent(advice.noise_band)
+    if not any(curve.has_bounds for curve in advice.curves):
+        return ["There is not enough data to recommend a capacity."]
     if not advice.helped:
         if len(advice.unhelped) == len(advice.curves):
             return [f"No capacity helps on {_places(advice.curves, 'or')}, so none is recommended."]
@@ -136,4 +138,6 @@ def remark_on(advice: Advice, curve: Curve) -> str:
         return "still falling"
     if curve in advice.helped:
         return f"{advice.enough_for(curve)} is enough"
+    if not curve.has_bounds:
+        return "not enough data"
     return "no capacity helps" if curve in advice.unhelped else "no clear gain"

@@ -24,6 +24,11 @@ class Curve(NamedTuple):
     def first(self) -> Outcome:
         return next(iter(self.points.values()))
 
+    @property
+    def has_bounds(self) -> bool:
+        """False while too few workers have timed it for any verdict."""
+        return any(point.estimate.has_bounds for point in self.points.values())
+
 
 class Flip(NamedTuple):
     """`winner` is clearly behind `loser` at one value of the axis, and clearly ahead at a later one."""

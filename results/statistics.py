@@ -24,6 +24,10 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    @property
+    def has_bounds(self) -> bool:
+        return not math.isnan(self.low)
+
     def verdict(self, noise_band: float) -> Verdict:
         edge = 1 + noise_band
         if self.high < 1 / edge:

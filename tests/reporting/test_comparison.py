@@ -66,7 +66,7 @@ def test_each_strategy_is_compared_with_its_own_groups_baseline():
         ({"dfs": "crashed", "deque": "timed out"}, {}, "Every cell failed", "timed out"),
         ({"dfs": 1, "deque": 2}, {"workers": 0, "settings": {"workers": 9}}, "Nothing has been timed", "0 of 9"),
         ({"dfs": 1, "deque": 2}, {"settings": {"workers": 9}}, "2.00x slower", "6 of 9 workers"),
-        ({"dfs": 1, "deque": 2}, {"workers": 2}, "the verdict is unclear", "raise --workers"),
+        ({"dfs": 1, "deque": 0.05}, {"workers": 2}, "but there is not enough data", "raise --workers"),
         ({"dfs": 1, "deque": 2}, {"settings": {"runner": "pyperf"}}, "gives no verdict", "leave out --runner"),
         ({"dfs": 1, "deque": 1}, {"noise": 0.2, "seed": 1}, "the verdict is unclear", "Raise --workers or --budget"),
     ],

@@ -67,6 +67,7 @@ def test_nothing_is_confirmed_before_fresh_workers_have_run():
         ([1, 0.8, 0.6, 0.5], {}, "The curve still falls at capacity 8 on tree, so no capacity is recommended."),
         ([1, 1, 1.1], {}, "No capacity helps on tree"),
         ([1, 1, 1], {"noise": 0.2}, "No capacity is shown to help"),
+        ([1, 0.05, 0.05], {"workers": 2}, "There is not enough data to recommend"),
         (["crashed", "crashed"], {}, "dfs takes"),
         (PLATEAU, {"settings": {"runner": "pyperf"}}, "gives no verdict"),
     ],
