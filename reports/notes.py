@@ -8,7 +8,6 @@ from dropbench.reports import words
 from dropbench.reports.document import Note
 from dropbench.results.outcomes import Outcome, Outcomes, is_contender
 from dropbench.results.statistics import MIN_WORKERS
-from dropbench.results.summary import NOT_MEASURED
 
 MAX_FAILURES = 6
 BUSY_SHARE = 0.05  # Of a worker's wall time, spent waiting for its core.
@@ -22,7 +21,7 @@ def notes_on(outcomes: Outcomes) -> list[Note]:
 def _failures(outcomes: Outcomes) -> Iterator[str]:
     alike: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     for outcome in outcomes.all:
-        if not outcome.has_time and outcome.status != NOT_MEASURED:
+        if outcome.has_failed:
             alike[outcome.cell.title, outcome.status].append(outcome)
     for (strategy, status), own in list(alike.items())[:MAX_FAILURES]:
         places = words.some(each.case_title for each in own)
@@ -40,7 +39,7 @@ def _gaps(outcomes: Outcomes) -> Iterator[str]:
     for worker in run.stage("main"):
         for timing in worker.timings:
             done[timing.case, timing.cell] += 1
-    sound = [done[each.place] for each in outcomes.all if each.has_time or each.status == NOT_MEASURED]
+    sound = [done[each.place] for each in outcomes.all if not each.has_failed]
     if sound and min(sound) < settings.workers:
         yield (
             f"This run is unfinished: some cells have {min(sound)} of {words.plural(settings.workers, 'worker')}. "

@@ -16,9 +16,10 @@ from dropbench.results.difference import conditions, field_difference
 from dropbench.results.folder import Run
 from dropbench.results.outcomes import Outcome, Outcomes
 from dropbench.results.statistics import MIN_WORKERS, Estimate, interval
-from dropbench.results.summary import NOT_MEASURED, per_worker
+from dropbench.results.summary import per_worker
 
 NOT_COMPARABLE, NOT_ENOUGH_DATA = "not comparable", "not enough data"
+FAILED_BEFORE = "failed before"
 HOST_DRIFT = 0.25  # How far raw times may move for the host's sake alone.
 RUN_NOISE = 0.005  # The standard deviation, between runs, of a paired ratio that every worker agrees on.
 SAME_INSTRUCTIONS = 1e-3
@@ -110,8 +111,10 @@ class _Judge:
         return workers.assign(log_time=np.log(workers["elapsed_ns"].astype(float)))
 
     def _cell(self, pair: _Pair, anchor: _Pair | None, workers: list[pd.DataFrame]) -> Shift:
-        if not pair.after.has_time and pair.after.status != NOT_MEASURED:
+        if pair.after.has_failed:
             return Shift(*pair, pair.after.status, detail=pair.after.detail)
+        if pair.before.has_failed:
+            return Shift(*pair, FAILED_BEFORE)
         raw, paired = (self._welch(pair, workers, column) for column in ("log_time", "log_ratio"))
         if raw is None:
             return Shift(*pair, NOT_ENOUGH_DATA)

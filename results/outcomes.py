@@ -10,7 +10,7 @@ import pandas as pd
 from dropbench.results.folder import Run
 from dropbench.results.records import OK, Case, Cell
 from dropbench.results.statistics import Estimate, estimate
-from dropbench.results.summary import case_titles, comparisons, per_worker, summarize
+from dropbench.results.summary import NOT_MEASURED, case_titles, comparisons, per_worker, summarize
 
 HEAP_MEASURES = ("drop", "churn")
 
@@ -44,6 +44,11 @@ class Outcome:
     @property
     def has_time(self) -> bool:
         return self.status == OK
+
+    @property
+    def has_failed(self) -> bool:
+        """A cell that still waits for its workers has no time either, but has not failed."""
+        return self.status not in (OK, NOT_MEASURED)
 
     @property
     def has_ratio(self) -> bool:

@@ -58,6 +58,10 @@ def test_a_partial_run_gets_a_valid_test_or_none(workers, verdict):
     assert found == [verdict]
 
 
+def test_a_mended_cell_is_not_taken_for_an_unfinished_one():
+    assert verdicts({"dfs": "crashed", "control": 1}, {"dfs": 1, "control": 1}) == ["failed before"]
+
+
 @pytest.mark.parametrize(
     ("times", "options", "code", "text"),
     [
