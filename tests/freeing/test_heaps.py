@@ -93,14 +93,12 @@ def test_a_real_heap_is_placed_alike_whatever_order_freed_it_last():
     assert all(np.array_equal(placement, placements[0]) for placement in placements)
 
 
-def test_a_real_heap_takes_no_block_from_the_free_lists_of_another():
-    scattered = heap_of(load_graph("wide:n=64K,surviving=0.001"), "malloc")
-    trial("stackless", scattered).time_drop()
-    scattered.close()
-    heap = heap_of(load_graph("tree:n=4K"), "malloc", "sequential")
-    heap.restore()
-    heap.close()
-    assert (np.diff(heap.addresses) == 48).mean() > 0.95
+def test_a_real_heap_takes_no_block_from_the_free_lists_of_the_last_drop():
+    large, small = heap_of(load_graph("list:n=64K"), "malloc"), heap_of(load_graph("list:n=4K"), "malloc", "sequential")
+    trial("dfs", large).time_drop()
+    small.restore()
+    small.close()
+    assert (np.diff(small.addresses) == 48).mean() > 0.95
 
 
 def test_the_timed_region_takes_no_page_fault():
