@@ -18,16 +18,20 @@ def uncount(program: ir.Program) -> Outcome:
     Its fields live longer and stay shared longer, which only sends a write that tests first to its copying arm.
     Both passes use one escape rule, so all that leaks here is freed there.
     """
+    outcome = _attempt(program, may_share=True)
+    return _attempt(program, may_share=False) if _has_untested_store(outcome.program) else outcome
+
+
+def _attempt(program: ir.Program, *, may_share: bool) -> Outcome:
     functions = {patch: Sites(patch.nest) for patch in patches(program)}
     escapes = Escapes(program, functions.values(), look_through=False)
-    untested = _has_untested_store(program)
     for patch, sites in functions.items():
-        _uncount(patch, sites, escapes, may_share=not untested)
+        _uncount(patch, sites, escapes, may_share=may_share)
     return applied(program, functions)
 
 
 def _has_untested_store(program: ir.Program) -> bool:
-    """Whether some scalar is stored into an object that is unique only because its other holders have died."""
+    """Whether some scalar is stored into a counted object that is neither fresh nor tested by `isShared`."""
     bodies = (decl.body for decl in program.decls if isinstance(decl, ir.Def))
     if any(isinstance(each, ir.USet | ir.SSet) for body in bodies for each in walk.instructions(body)):
         try:
