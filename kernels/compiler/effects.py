@@ -1,5 +1,7 @@
 """What each straight-line instruction does to the references that the frame holds."""
 
+from functools import cached_property
+
 from dropbench.kernels.compiler.ownership import DEEP, PLAIN, Binding, Kind, State, Value, Violation, flatten
 from dropbench.kernels.compiler.primitives import NAT_LIMIT, PRIMITIVES, signature
 from dropbench.workloads.ir import syntax as ir
@@ -15,7 +17,7 @@ def fresh(state: State, type_: ir.Type, *, borrowed: bool = False) -> Binding:
 
 
 class Effects:
-    """Applies instructions to one state, and raises `Violation` at one that the state does not allow."""
+    """Applies one block's instructions to a state, and raises `Violation` at one that the state does not allow."""
 
     def __init__(self, program: ir.Program, state: State, *, strict_scalars: bool = False) -> None:
         self.program, self.state, self.strict_scalars = program, state, strict_scalars
@@ -114,13 +116,18 @@ class Effects:
                 return self._call(expr, type_)
         return fresh(state, type_)
 
+    @cached_property
+    def _earlier_slots(self) -> dict[tuple[str, str], int]:
+        """The open stack objects by site. One block never repeats a site, so its own need not be added."""
+        return {value.site: number for number, value in enumerate(self.state.values) if value.kind is Kind.STACK}
+
     def _construct(self, var: str, ctor: ir.Ctor) -> int:
         value = Value(Kind.COUNTED, credits=1)
         if ctor.place == "manual":
             value = Value(Kind.MANUAL)
         elif ctor.place == "stack":
             value = Value(Kind.STACK, credits=1, site=(var, ctor.shape.name))
-            if any(other.kind is Kind.STACK and other.site == value.site for other in self.state.values):
+            if self.state.values[self._earlier_slots.get(value.site, PLAIN)].kind is Kind.STACK:
                 raise Violation(f"{var} is made again before its endstack, and has only one slot")
         number = self.state.add(value)
         for index, arg in enumerate(ctor.args):
@@ -185,7 +192,7 @@ class Effects:
 
     def _end(self, var: str, number: int, word: str) -> None:
         self._require_dead(var, number, word)
-        self.state.values[number] = Value(Kind.ENDED)
+        self.state.end(number)
 
     def _require_dead(self, var: str, number: int, word: str) -> None:
         if self.state.supported(number):

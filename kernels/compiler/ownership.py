@@ -70,6 +70,8 @@ class State:
     variables: dict[str, Binding] = field(default_factory=dict)
     values: list[Value] = field(default_factory=lambda: [Value(Kind.PLAIN)])
     tests: dict[int, int] = field(default_factory=dict)  # For an object, the flag that is still true of it.
+    # Where a value's holders led, which spares a long chain a walk at each use. Cutting any link clears it.
+    _keepers: dict[int, int] = field(default_factory=dict, init=False)
 
     def copy(self) -> State:
         """For following another arm."""
@@ -111,8 +113,11 @@ class State:
         """Whether the value is surely alive."""
         pending, seen = [number], {number}
         while pending:
-            if self.keeps_itself(current := pending.pop()):
-                return True
+            current = pending.pop()
+            for keeper in (current, self._keepers.get(current, current)):
+                if self.keeps_itself(keeper):
+                    self._keepers[number] = keeper
+                    return True
             if self.values[current].kind is not Kind.ENDED:
                 parents = {parent for parent, _ in self.holders(current)} - seen
                 seen |= parents
@@ -177,10 +182,16 @@ class State:
     def take(self, parent: int, index: int) -> None:
         """Move a field's reference to the frame, unless it has moved already."""
         child = self.load(parent, index)
+        self._keepers.clear()
         self.update(parent, changed=True)
         if (parent, index) in (holders := self.values[child].holders):
             self.update(child, holders=holders - {(parent, index)})
             self.credit(child, 1)
+
+    def end(self, number: int) -> None:
+        """An object's memory is gone, and it holds nothing any more."""
+        self._keepers.clear()
+        self.values[number] = Value(Kind.ENDED)
 
     def _link(self, parent: int, index: int, child: int) -> None:
         fields = dict(self.values[parent].fields) | {index: child}

@@ -6,7 +6,7 @@ from ir_samples import FEATURES, branches, shipped
 from random_programs import random_text
 
 from dropbench.errors import InputError
-from dropbench.kernels.compiler import effects
+from dropbench.kernels.compiler import effects, ownership
 from dropbench.kernels.compiler.interpreter import interpret
 from dropbench.kernels.compiler.traps import MemoryFault, Trap
 from dropbench.kernels.compiler.verifier import verify
@@ -78,6 +78,9 @@ def test_a_balanced_function_is_accepted(body):
         ("let t : obj := stack " + PAIR + "dec t|endstack t|endstack t|ret _", 4, "has had its endstack"),
         ("let t : obj := stack " + PAIR + "inc t|deinit[Pair] t|⊥", 3, "still refers to t"),
         ("let t : obj := stack " + PAIR + "deinit[Other] t|⊥", 2, "no single destructor"),
+        ("loop j (o : tobj) :=| let t : obj := stack ctor_0[Cell] o| jmp j t|jmp j p", 2, "made again"),
+        ("let x : tobj := proj[0] p|let y : tobj := proj[0] x|let z : tobj := proj[0] y|dec p|inc y|⊥", 5, "nothing"),
+        (UNIQUE + "let x : tobj := proj[0] p| let y : tobj := proj[0] x| inc y| dec y| dec x| inc y| ⊥", 11, "nothing"),
         ("let m : obj := manual " + PAIR + "free m|free m|ret _", 3, "freed twice"),
         ("let m : obj := manual " + PAIR + "free m|inc p|ret p", 3, "nothing keeps it alive"),
         ("let h : obj := " + PAIR + "free h|ret _", 2, "not a manual object"),
@@ -100,6 +103,14 @@ def test_branches_in_a_row_cost_steps_in_proportion(monkeypatch):
         steps.clear()
         verify(parse(branches(count)))
         assert count < len(steps) < 20 * count
+
+
+def test_a_chain_of_fields_costs_steps_in_proportion(monkeypatch):
+    steps, keeps = [], ownership.State.keeps_itself
+    monkeypatch.setattr(ownership.State, "keeps_itself", lambda *arguments: steps.append(1) or keeps(*arguments))
+    loads = (f"let x{i + 1} : obj := proj[0] x{i}" for i in range(500))
+    verify(function("|".join(["let x0 : obj := proj[0] p", *loads, "ret p"])))
+    assert 500 < len(steps) < 10 * 500
 
 
 @pytest.mark.parametrize("place", ["", "manual "])
