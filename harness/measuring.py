@@ -5,7 +5,6 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -60,12 +59,10 @@ class Rig:
         return self._code_hashes[case]
 
     def check(self, cases: Sequence[int]) -> list[Check]:
-        """Prove each cell right, and count. None of this is timed, so valgrind runs beside it."""
+        """Prove each cell right, and count the instructions of those that are."""
         tasks = [Task(case, self.prepared[case], tuple(range(len(self.plan.cases[case].cells)))) for case in cases]
-        with ThreadPoolExecutor(1) as pool:
-            counting = pool.submit(self._count, tasks)
-            reports = self._run("check", tasks)
-            counted = counting.result()
+        reports = self._run("check", tasks)
+        counted = self._count(without(tasks, {(report.case, report.cell) for report in reports if report.failure}))
         checks = []
         for case in cases:
             own = [report for report in reports if report.case == case]
@@ -110,7 +107,7 @@ class Rig:
         return {
             index: cache.digest(facts, cell.spec, cell.passes)
             for index, cell in enumerate(case.cells)
-            if cell.role != "control"
+            if index in task.cells and cell.role != "control"
         }
 
     def tasks(self, cells: Cells, checks: Mapping[int, Check]) -> list[Task]:

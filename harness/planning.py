@@ -70,6 +70,10 @@ def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]
     if kind == "sweep":
         vary = vary or {"capacity": _values("capacity", [DEFAULT_CAPACITIES])}
         strategies = [Spec("dfs"), *(spec for spec in strategies if spec.title.lower() != "dfs")]
+    contenders = [spec for spec in strategies if catalog.find(spec).frees]
+    has_control = kind == "nightly" or contenders != strategies
+    if not (strategies := contenders):
+        raise InputError("the control is only a yardstick; name a strategy beside it with -s")
     workload_keys = [subject_class(spec).keys(spec) for spec in workloads]
     strategy_keys = [catalog.find(spec).keys for spec in strategies]
     for key in vary:
@@ -88,7 +92,7 @@ def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]
         subject = subject_class(spec)
         cells = [_cell(loop, arm) for loop in loops for arm in (arms if subject.takes_passes else [""])]
         cells[0] = cells[0].model_copy(update={"role": "baseline"})
-        if kind == "nightly":
+        if has_control:
             (control,) = _points(Spec("control"), {}, {})
             cells.append(_cell(control, "").model_copy(update={"role": "control"}))
         measures = dict.fromkeys(text.lower() for text in grid.measures) or subject.measures[:1]

@@ -92,7 +92,7 @@ def test_each_failing_cell_gets_its_status_and_the_others_finish(cli, tmp_path):
     faults = {"idle": 0, "crashes": 1, "spins": 2}
     strategies = ["dfs", *(f"faulty.py:parameter={n},label={name}" for name, n in faults.items()), "recursive", "deque"]
     options = [word for strategy in strategies for word in ("-s", strategy)]
-    result = cli("run", "-w", "list:n=400K", *options, *QUICK, "--timeout", "3", "--out", "out")
+    result = cli("run", "-w", "list:n=400K", *options, *QUICK, "--instructions", "--timeout", "3", "--out", "out")
     assert result.returncode == 3
     table = pd.read_csv(tmp_path / "out" / "summary.csv")
     assert list(statuses(table).values()) == ["ok", "leak", "crash", "timeout", "stack overflow", "ok"]
