@@ -88,6 +88,11 @@ def read_run(folder: Path) -> Run:
     if not (folder / PLAN).is_file():
         raise InputError(f"{folder} is not a run: it has no {PLAN}; give a folder that dropbench wrote")
     run = Run(folder, read_record(folder / PLAN, Plan), {}, [])
+    sources: dict[tuple[Stage, int, int, int], Path] = {}
     for path in sorted((folder / SAMPLES).glob("*.json")):
-        run = run.with_batch(read_record(path, Batch))
+        batch = read_record(path, Batch)
+        for key in ((each.stage, each.index, t.case, t.cell) for each in batch.workers for t in each.timings):
+            if sources.setdefault(key, path) != path:  # A copy would pass for one more independent worker.
+                raise InputError(f"{path} and {sources[key].name} hold the same worker's samples; remove one")
+        run = run.with_batch(batch)
     return run

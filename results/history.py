@@ -54,15 +54,17 @@ def read_history(folder: Path) -> History:
     """A damaged night costs only itself. One of a newer format is refused, since skipping it would mislead."""
     if not (folder / NIGHTS).is_dir():
         raise InputError(f"{folder} is not a history: it has no {NIGHTS}/; give a folder that `nightly` wrote")
-    nights, damaged = [], []
+    nights: dict[str, Night] = {}  # By run, since a copy of one bad night would confirm it.
+    damaged = []
     for path in sorted((folder / NIGHTS).glob("*.json")):
         try:
-            nights.append(read_record(path, Night, HISTORY_FORMAT))
+            night = read_record(path, Night, HISTORY_FORMAT)
+            nights.setdefault(night.run, night)
         except NewerFormatError:
             raise
         except InputError as error:
             damaged.append(str(error).replace(str(path), f"{NIGHTS}/{path.name}"))
-    return History(folder, sorted(nights, key=lambda night: night.added), damaged)
+    return History(folder, sorted(nights.values(), key=lambda night: night.added), damaged)
 
 
 def name_of(run: Run) -> str:

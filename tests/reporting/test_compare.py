@@ -80,3 +80,11 @@ def test_the_command_says_and_exits_what_it_found(cli, tmp_path, times, options,
     result = cli("compare", "a", "b")
     assert result.returncode == code
     assert text in result.stdout + result.stderr
+
+
+def test_a_copied_file_of_samples_is_named_and_not_counted_twice(cli, tmp_path):
+    samples = invented({"tree": {"dfs": 1, "deque": 1}}, folder=tmp_path / "a").folder / "samples"
+    (samples / "all copy.json").write_bytes((samples / "all.json").read_bytes())
+    result = cli("report", "a")
+    assert result.returncode == 2
+    assert "all copy.json hold the same worker's samples" in result.stderr

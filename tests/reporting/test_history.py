@@ -196,3 +196,11 @@ def test_two_real_writers_at_once_both_add_their_night(tmp_path):
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_the_workflow_passes_actionlint():
     subprocess.run(["actionlint", Path(__file__).parents[2] / ".github/workflows/nightly.yml"], check=True)
+
+
+def test_a_copy_of_one_bad_night_does_not_confirm_it(add, tmp_path):
+    for ratio in (1, 1, 1, 1.5):
+        add(ratio, noise=0)
+    last = max((tmp_path / "h/nights").iterdir())
+    shutil.copy(last, last.with_stem(f"{last.stem} copy"))
+    assert Review(read_history(tmp_path / "h")).answer().headline.startswith("One suspected change")
