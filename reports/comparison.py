@@ -32,7 +32,7 @@ class Entrant(NamedTuple):
 
     @property
     def has_verdict(self) -> bool:
-        return any(outcome.verdict in ("faster", "slower", "same") for outcome in self.outcomes)
+        return any(outcome.has_verdict for outcome in self.outcomes)
 
     @property
     def rated(self) -> list[Outcome]:

@@ -10,7 +10,7 @@ from dropbench.reports.document import Answer, Row, Table
 from dropbench.reports.notes import headings, notes_on
 from dropbench.results.capacity import Advice, advise, fresh_log_ratios, ranked
 from dropbench.results.curves import Curve, Flip, Value, curves_of, flips
-from dropbench.results.outcomes import Outcomes
+from dropbench.results.outcomes import Outcomes, is_contender
 
 MAX_FLIPS = 6
 
@@ -23,7 +23,7 @@ def answer(outcomes: Outcomes, axis: str) -> Answer:
         headline, *further = (text for advice in advices for text in _advice(advice, fresh, len(advices) > 1))
         return Answer(headline, further, notes_on(outcomes), _capacity_table(outcomes, advices, fresh))
     general = comparison.answer(outcomes)
-    if not any(each.verdict in ("faster", "slower", "same") for each in outcomes.all):
+    if not any(each.has_verdict and is_contender(each.cell) for each in outcomes.all):
         return general
     found = [_flip(flip, axis) for flip in flips(curves_of(outcomes, axis), outcomes.band)]
     if len(found) > MAX_FLIPS:

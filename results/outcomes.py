@@ -55,6 +55,10 @@ class Outcome:
         return not math.isnan(self.estimate.ratio)
 
     @property
+    def has_verdict(self) -> bool:
+        return self.verdict in ("faster", "slower", "same")
+
+    @property
     def is_per_object(self) -> bool:
         """Programs are compared whole, since a pass may change how many objects they free."""
         return self.case.measure in HEAP_MEASURES and self.counts.get("objects", 0) > 0

@@ -108,6 +108,11 @@ def test_a_sweep_of_another_key_says_where_the_ranking_flips(ratios, sentence):
     assert cells_to_confirm(run) == {}
 
 
+def test_the_floors_verdict_alone_says_nothing_of_a_ranking():
+    times = {f"tree:n={n}": {"dfs": 1, "floor": 0.01, "deque": 1} for n in (1, 2)}
+    assert said(invented(times, kind="sweep", noise=0.2)).startswith("deque took")
+
+
 def test_two_contenders_may_flip_below_the_baseline():
     times = {"tree:n=1": {"dfs": 1, "a": 0.5, "b": 0.7}, "tree:n=2": {"dfs": 1, "a": 0.7, "b": 0.5}}
     assert "b overtakes a between n=1 and n=2" in said(invented(times, kind="sweep"))
