@@ -25,4 +25,3 @@ class Outcome:
     counts: Counts
     startup: Counts
     static_bytes: int
-    steps: int = field(default=0, compare=False)  # Of the interpreter.

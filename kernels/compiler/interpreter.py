@@ -36,7 +36,7 @@ def interpret(program: ir.Program, entry: str, arg: int, *, max_steps: int | Non
     except Trap as trap:
         trap.args = (f"{flow.where(program, *machine.place)}: {trap}",)
         raise trap.with_traceback(None) from None
-    return Outcome(answer, machine.heap.counts, machine.startup.counts, machine.static_bytes, machine.steps)
+    return Outcome(answer, machine.heap.counts, machine.startup.counts, machine.static_bytes)
 
 
 class _Machine:

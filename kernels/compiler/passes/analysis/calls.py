@@ -31,5 +31,5 @@ def is_immediate(let: ir.Let, types: dict[str, ir.Type]) -> bool:
         case ir.Ctor():
             return not let.expr.allocates
         case ir.Box(var):
-            return types[var] in ("u8", "u16", "u32")
+            return types[var] in ir.TAGGED_WHEN_BOXED
     return isinstance(let.expr, ir.Call) and not let.expr.args
