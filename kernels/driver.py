@@ -128,7 +128,7 @@ def write_objects(graph: Address, addresses: Address, objects: Address, count: i
         if kind > kinds.LAST_CONSTRUCTOR:
             slot, width_byte = (_write_prelude(graph, addresses, number, kind, size, width), kind == kinds.SCALAR_ARRAY)
         references = load_i32(_column(graph, Column.COUNTS) + number * 4)
-        store(target, header(kind, width_byte, 0 if is_big(kind) else min(size, 4096), references))
+        store(target, header(kind, width_byte, 0 if is_big(kind) else min(size, kinds.MAX_SMALL_BYTES), references))
         for field in range(width):
             store(slot + field * WORD, _field(graph, addresses, first + field))
         if kind == kinds.THUNK:  # The graph lists a thunk's closure first, but its value lies first.

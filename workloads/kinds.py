@@ -16,6 +16,7 @@ REF = 253
 EXTERNAL = 254
 
 MAX_CONSTRUCTOR_FIELDS = 255  # The header counts them in one byte.
+MAX_SMALL_BYTES = 4096  # Lean's limit on small objects, which every constructor is.
 
 
 class Kind(NamedTuple):

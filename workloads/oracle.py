@@ -14,13 +14,13 @@ from dropbench.workloads.graph import Graph, references
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Expected:
     freed: NDArray[np.bool_]
     counts: NDArray[np.int32]  # Of the survivors; meaningless for the freed.
     leaked: int  # Survivors that only a cycle holds.
 
 
-def outcome(graph: Graph) -> Outcome:
+def outcome(graph: Graph) -> Expected:
     is_edge = graph.fields >= 0
     parents, children = graph.owners[is_edge], graph.fields[is_edge]
     held = np.abs(graph.counts) > references(len(graph), graph.fields, graph.roots)
@@ -30,7 +30,7 @@ def outcome(graph: Graph) -> Outcome:
     alive = wanted if acyclic else _reachable(wanted | _on_cycles(len(graph), parents, children), parents, children)
     given_up = references(len(graph), children[~alive[parents]], graph.roots)
     counts = graph.counts - np.sign(graph.counts) * given_up
-    return Outcome(~alive, counts.astype(np.int32), int((alive & ~wanted).sum()))
+    return Expected(~alive, counts.astype(np.int32), int((alive & ~wanted).sum()))
 
 
 def _matrix(objects: int, parents: NDArray[np.int32], children: NDArray[np.int32]) -> "csr_array[np.float64]":

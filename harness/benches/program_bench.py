@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dropbench.errors import CellError
 from dropbench.harness.benches.base import Bench
-from dropbench.kernels.compiler.counts import Outcome
+from dropbench.kernels.compiler.counts import Execution
 from dropbench.kernels.compiler.loader import Layout, Loaded, Memory, Tally, count
 from dropbench.kernels.compiler.traps import Trap
 from dropbench.kernels.heap import Entry
@@ -25,7 +25,7 @@ class Probe(NamedTuple):
     """What the interpreter made of an argument that it could afford: an outcome, or else a memory error."""
 
     arg: int
-    outcome: Outcome | None
+    outcome: Execution | None
     fault: str = ""
 
 

@@ -18,7 +18,7 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Execution:
     """`startup` counts the building of constants, whether before the run or on first use."""
 
     answer: int

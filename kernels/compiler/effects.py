@@ -2,12 +2,12 @@
 
 from functools import cached_property
 
-from dropbench.kernels.compiler.ownership import DEEP, PLAIN, Binding, Kind, State, Value, Violation, flatten
+from dropbench.kernels.compiler.ownership import DEEP, PLAIN, Binding, Kind, Ledger, Value, Violation, flatten
 from dropbench.kernels.compiler.primitives import NAT_LIMIT, PRIMITIVES, signature
 from dropbench.workloads.ir import syntax as ir
 
 
-def fresh(state: State, type_: ir.Type, *, borrowed: bool = False) -> Binding:
+def fresh(state: Ledger, type_: ir.Type, *, borrowed: bool = False) -> Binding:
     """A value of which only the type is known. Unless borrowed, it comes with a credit."""
     if isinstance(type_, ir.Struct):
         return tuple(fresh(state, part, borrowed=borrowed) for part in type_.fields)
@@ -19,7 +19,7 @@ def fresh(state: State, type_: ir.Type, *, borrowed: bool = False) -> Binding:
 class Effects:
     """Applies one block's instructions to a state, and raises `Violation` at one that the state does not allow."""
 
-    def __init__(self, program: ir.Program, state: State, *, strict_scalars: bool = False) -> None:
+    def __init__(self, program: ir.Program, state: Ledger, *, strict_scalars: bool = False) -> None:
         self.program, self.state, self.strict_scalars = program, state, strict_scalars
 
     def binding(self, var: str) -> Binding:

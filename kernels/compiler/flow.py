@@ -41,7 +41,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Graph:
+class FlowGraph:
     """`nodes` starts at the entry, and only a loop's back edge leads to an earlier one."""
 
     function: ir.Def
@@ -49,7 +49,7 @@ class Graph:
     destructors: dict[str, int]
 
 
-def graphs(program: ir.Program) -> dict[str, Graph]:
+def graphs(program: ir.Program) -> dict[str, FlowGraph]:
     """The graph of each definition. Raises `InputError` at the first name or type that is wrong."""
     tags = {"Bool.false": 0, "Bool.true": 1, "List.nil": 0, "List.cons": 1}
     tags |= {shape.name: shape.tag for shape, _ in constructors(program)}
@@ -90,12 +90,12 @@ def is_tail_call(node: Node, position: int) -> bool:
 class _Builder:
     def __init__(self, program: ir.Program, function: ir.Def, tags: dict[str, int]) -> None:
         self.program, self.function, self.tags = program, function, tags
-        self.graph = Graph(function, [], destructors(function))
+        self.graph = FlowGraph(function, [], destructors(function))
         self.variables: dict[str, ir.Type] = {}  # Both scopes are stacks: `popitem` leaves a binding.
         self.joins: dict[str, Node] = {}
         self.manuals: dict[str, None] = {}
 
-    def build(self) -> Graph:
+    def build(self) -> FlowGraph:
         self._fill(Node(), self.function.body, self.function.params, self.function.line)
         return self.graph
 

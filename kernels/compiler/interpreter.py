@@ -9,7 +9,7 @@ from typing import Any
 
 from dropbench.kernels.compiler import flow, traps
 from dropbench.kernels.compiler.checked_heap import CheckedHeap, Object, Value, element, load_statics, number
-from dropbench.kernels.compiler.counts import Outcome
+from dropbench.kernels.compiler.counts import Execution
 from dropbench.kernels.compiler.entry import eager_constants, runnable
 from dropbench.kernels.compiler.primitives import NAT, NAT_LIMIT, PRIMITIVES, Primitive, signature
 from dropbench.kernels.compiler.statics import ctor_bytes, padded
@@ -24,7 +24,7 @@ MAX_HEAP_BYTES = 64 * 2**20
 Frame = Generator["Frame", Value, "Value | Frame"]
 
 
-def interpret(program: ir.Program, entry: str, arg: int, *, max_steps: int | None = None) -> Outcome:
+def interpret(program: ir.Program, entry: str, arg: int, *, max_steps: int | None = None) -> Execution:
     """Run `entry arg`. Raises `Trap` if there is no answer: a `MemoryFault` for a memory error."""
     machine = _Machine(runnable(program, entry, arg), max_steps)
     try:
@@ -36,7 +36,7 @@ def interpret(program: ir.Program, entry: str, arg: int, *, max_steps: int | Non
     except Trap as trap:
         trap.args = (f"{flow.where(program, *machine.place)}: {trap}",)
         raise trap.with_traceback(None) from None
-    return Outcome(answer, machine.heap.counts, machine.startup.counts, machine.static_bytes)
+    return Execution(answer, machine.heap.counts, machine.startup.counts, machine.static_bytes)
 
 
 class _Machine:

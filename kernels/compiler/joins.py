@@ -7,17 +7,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 
-from dropbench.kernels.compiler.ownership import DEEP, PLAIN, Binding, Kind, State, Value, flatten
+from dropbench.kernels.compiler.ownership import DEEP, PLAIN, Binding, Kind, Ledger, Value, flatten
 
 Pair = tuple[int, int]
 
 
-def key(state: State) -> Hashable:
+def key(state: Ledger) -> Hashable:
     """Equal for equal trimmed states of one join point."""
     return tuple(state.variables.values()), tuple(state.values), tuple(sorted(state.tests.items()))
 
 
-def trim(state: State, variables: dict[str, Binding]) -> State:
+def trim(state: Ledger, variables: dict[str, Binding]) -> Ledger:
     """`state` as seen through `variables` alone, with its values renumbered in a fixed order."""
     roots = [number for binding in variables.values() for number in flatten(binding)]
     state.abandon_manual_objects(kept=set(roots))
@@ -38,14 +38,14 @@ def trim(state: State, variables: dict[str, Binding]) -> State:
         holders = frozenset((numbers[parent], i) for parent, i in _kept_holders(state, number, numbers))
         return value._replace(fields=tuple(fields), holders=holders, changed=False)
 
-    return State(
+    return Ledger(
         {name: _map(renumber, binding) for name, binding in variables.items()},
         [trimmed(number) for number in numbers],
         {numbers[tested]: numbers[flag] for tested, flag in state.tests.items() if {tested, flag} <= numbers.keys()},
     )
 
 
-def _hidden(state: State, roots: list[int]) -> list[int]:
+def _hidden(state: Ledger, roots: list[int]) -> list[int]:
     """Values that have no variable but still matter: fields with a debt either way, and the way to them."""
     parents: dict[int, int | None] = dict.fromkeys(roots)
     order = list(parents)
@@ -65,7 +65,7 @@ def _hidden(state: State, roots: list[int]) -> list[int]:
     return [number for number in order if number in wanted]
 
 
-def _kept_holders(state: State, number: int, kept: dict[int, int]) -> set[Pair]:
+def _kept_holders(state: Ledger, number: int, kept: dict[int, int]) -> set[Pair]:
     """A value's holders, where one that is forgotten gives way to its own."""
     edges = {edge for edge in state.holders(number) if edge[0] in kept}
     pending, seen = [parent for parent, _ in state.holders(number) if parent not in kept], set()
@@ -82,7 +82,7 @@ def _map(function: Callable[[int], int], binding: Binding) -> Binding:
     return function(binding) if isinstance(binding, int) else tuple(_map(function, part) for part in binding)
 
 
-def merge(left: State, right: State) -> State | None:
+def merge(left: Ledger, right: Ledger) -> Ledger | None:
     """One state that claims nothing false of either, or None if they owe different things.
 
     Each of its values stands for a pair, one from each side. A plain value fits any claim, since counting
@@ -113,7 +113,7 @@ def merge(left: State, right: State) -> State | None:
     if (credits := _share_credits(sides, order)) is None:
         return None
     uses = Counter((side, n) for pair in order for side, n in enumerate(pair))
-    merged = State(variables)
+    merged = Ledger(variables)
     for pair in order:
         real = [side.values[n] for side, n in zip(sides, pair, strict=True) if n != PLAIN]
         exact = PLAIN not in pair and uses[0, pair[0]] == uses[1, pair[1]] == 1
@@ -132,7 +132,7 @@ def merge(left: State, right: State) -> State | None:
     return merged if _loses_nothing(sides, merged, pairs) else None
 
 
-def _deep_holders(sides: tuple[State, State], pair: Pair) -> list[Pair]:
+def _deep_holders(sides: tuple[Ledger, Ledger], pair: Pair) -> list[Pair]:
     deep = [[parent for parent, i in side.values[n].holders if i == DEEP] for side, n in zip(sides, pair, strict=True)]
     return [(one, other) for one in deep[0] for other in deep[1]]
 
@@ -155,7 +155,7 @@ def _merge_values(real: list[Value], exact: bool) -> Value | None:
     return Value(first.kind, borrowed=first.borrowed and last.borrowed, unique=unique, site=first.site)
 
 
-def _share_credits(sides: tuple[State, State], pairs: list[Pair]) -> dict[Pair, int] | None:
+def _share_credits(sides: tuple[Ledger, Ledger], pairs: list[Pair]) -> dict[Pair, int] | None:
     """Credits for the pairs that add up to each value's own, on both sides."""
     left = {(i, n): value.credits for i, side in enumerate(sides) for n, value in enumerate(side.values)}
     open_pairs = defaultdict(set)
@@ -182,10 +182,10 @@ def _share_credits(sides: tuple[State, State], pairs: list[Pair]) -> dict[Pair, 
     return None if any(left.values()) or min(shares.values(), default=0) < 0 else shares
 
 
-def _loses_nothing(sides: tuple[State, State], merged: State, pairs: dict[Pair, int]) -> bool:
+def _loses_nothing(sides: tuple[Ledger, Ledger], merged: Ledger, pairs: dict[Pair, int]) -> bool:
     """Whether `merged` keeps every live value alive, every taken field owed and every stack object open."""
     for pair, number in pairs.items():
-        if all(map(State.supported, sides, pair)) and not merged.supported(number):
+        if all(map(Ledger.supported, sides, pair)) and not merged.supported(number):
             return False
         for side, n in zip(sides, pair, strict=True):
             if _taken(merged, number) - {i for i, child in side.values[n].fields if child == PLAIN} != _taken(side, n):
@@ -197,7 +197,7 @@ def _loses_nothing(sides: tuple[State, State], merged: State, pairs: dict[Pair, 
     )
 
 
-def _taken(state: State, number: int) -> set[int]:
+def _taken(state: Ledger, number: int) -> set[int]:
     value = state.values[number]
     fields = value.fields if value.unique else ()
     return {i for i, child in fields if child != PLAIN and (number, i) not in state.values[child].holders}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dropbench.kernels.allocators.arena import Arena
 from dropbench.kernels.allocators.reset import reset_allocator
-from dropbench.kernels.compiler.counts import Counts, Outcome
+from dropbench.kernels.compiler.counts import Counts, Execution
 from dropbench.kernels.compiler.traps import Cause, MemoryFault, Trap
 from dropbench.kernels.heap import Entry
 from dropbench.kernels.layout import PAGE_SHIFT, WORD, State
@@ -133,7 +133,7 @@ class Loaded:
 class Tally(NamedTuple):
     """What a counting build saw."""
 
-    outcome: Outcome
+    outcome: Execution
     left_objects: int  # On the heap at the end, apart from constants: leaked manual objects and what they hold.
 
 
@@ -158,7 +158,7 @@ def _count_once(program: Loaded, arg: int) -> tuple[Tally, bool]:
             counts.leaked = program.library.call("free_leaked")
         if lost := program[Global.LIVE_OBJECTS] - program.persistent_objects:
             raise MemoryFault(f"leak: {lost:,} counted objects are never freed")
-        outcome = Outcome(program.answer, counts, startup, len(program.layout.statics))
+        outcome = Execution(program.answer, counts, startup, len(program.layout.statics))
         return Tally(outcome, left), bool((program.words[statuses] != before).any())
 
 

@@ -64,7 +64,7 @@ def flatten(binding: Binding) -> Iterator[int]:
 
 
 @dataclass
-class State:
+class Ledger:
     """The variables in scope, and the values that they and their fields name."""
 
     variables: dict[str, Binding] = field(default_factory=dict)
@@ -73,9 +73,9 @@ class State:
     # Where a value's holders led, which spares a long chain a walk at each use. Cutting any link clears it.
     _keepers: dict[int, int] = field(default_factory=dict, init=False)
 
-    def copy(self) -> State:
+    def copy(self) -> Ledger:
         """For following another arm."""
-        return State(dict(self.variables), list(self.values), dict(self.tests))
+        return Ledger(dict(self.variables), list(self.values), dict(self.tests))
 
     def add(self, value: Value) -> int:
         """Number a new value."""

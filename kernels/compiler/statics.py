@@ -9,9 +9,16 @@ from dropbench.errors import InputError
 from dropbench.kernels.runtime.hashes import EMPTY_NAME_HASH, mix_hash, string_hash
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir.walk import references
-from dropbench.workloads.kinds import ARRAY, CLOSURE, LAST_CONSTRUCTOR, MAX_CONSTRUCTOR_FIELDS, SCALAR_ARRAY, STRING
+from dropbench.workloads.kinds import (
+    ARRAY,
+    CLOSURE,
+    LAST_CONSTRUCTOR,
+    MAX_CONSTRUCTOR_FIELDS,
+    MAX_SMALL_BYTES,
+    SCALAR_ARRAY,
+    STRING,
+)
 
-MAX_CTOR_BYTES = 4096
 _NAME_STR, _NAME_NUM = 1, 2
 
 
@@ -27,14 +34,14 @@ def ctor_bytes(shape: ir.Shape, fields: int) -> int:
 
 def misfit(shape: ir.Shape, fields: int) -> str | None:
     """Why Lean's header cannot describe this constructor object, if it cannot."""
-    limits = LAST_CONSTRUCTOR, MAX_CONSTRUCTOR_FIELDS, MAX_CTOR_BYTES
+    limits = LAST_CONSTRUCTOR, MAX_CONSTRUCTOR_FIELDS, MAX_SMALL_BYTES
     if any(map(operator.gt, (shape.tag, fields, ctor_bytes(shape, fields)), limits)):
         return "a constructor is limited to tag {}, {} fields and {} bytes".format(*limits)
     return None
 
 
 @dataclass
-class Image:
+class StaticData:
     """All of a program's statics, children before parents, each with count 0.
 
     It is laid out at address 0. A loader adds its base to each word listed in `pointers`, and
@@ -67,11 +74,11 @@ class Image:
         return offset
 
 
-def lay_out(program: ir.Program) -> Image:
+def lay_out(program: ir.Program) -> StaticData:
     """The image of `program`'s statics, which may refer to each other in any order but not in a circle."""
     statics = {decl.name: decl for decl in program.decls if isinstance(decl, ir.Static)}
     needs = {name: [used for used in references(decl) if used in statics] for name, decl in statics.items()}
-    image = Image()
+    image = StaticData()
     try:
         order = [statics[name] for name in TopologicalSorter(needs).static_order()]
     except CycleError as cycle:
@@ -85,7 +92,7 @@ def lay_out(program: ir.Program) -> Image:
     return image
 
 
-def _place(image: Image, term: ir.Term, program: ir.Program) -> int:
+def _place(image: StaticData, term: ir.Term, program: ir.Program) -> int:
     match term:
         case ir.Alias(name):
             return _word(image, name)
@@ -118,7 +125,7 @@ def _place(image: Image, term: ir.Term, program: ir.Program) -> int:
             return node
 
 
-def _append(image: Image, prefix: int, part: int) -> int:
+def _append(image: StaticData, prefix: int, part: int) -> int:
     """One Name node. `part` is a number, or the complement of a string's offset."""
     if prefix == 1:
         state = EMPTY_NAME_HASH
@@ -136,7 +143,7 @@ def _append(image: Image, prefix: int, part: int) -> int:
     return image.add(tag, 2, b"", [prefix, word], struct.pack("<Q", mix_hash(state, digest)))
 
 
-def _word(image: Image, atom: ir.Atom) -> int:
+def _word(image: StaticData, atom: ir.Atom) -> int:
     if isinstance(atom, int):
         return 2 * atom + 1
     if atom not in image.offsets:

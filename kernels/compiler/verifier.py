@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator
 
 from dropbench.kernels.compiler import flow, joins
 from dropbench.kernels.compiler.effects import Effects, fresh
-from dropbench.kernels.compiler.ownership import Kind, State, Violation
+from dropbench.kernels.compiler.ownership import Kind, Ledger, Violation
 from dropbench.kernels.compiler.primitives import PRIMITIVES
 from dropbench.kernels.compiler.statics import lay_out
 from dropbench.workloads.ir import syntax as ir
@@ -37,7 +37,7 @@ def verify(program: ir.Program, *, strict_scalars: bool = False) -> None:
             _Verifier(program, graph, objects, strict_scalars).run()
 
 
-def _object_constructors(program: ir.Program, graphs: dict[str, flow.Graph]) -> set[str]:
+def _object_constructors(program: ir.Program, graphs: dict[str, flow.FlowGraph]) -> set[str]:
     """The arms whose value is an object. The text does not say, but such a one is built or read somewhere."""
     names = {shape.name for shape, allocates in flow.constructors(program) if allocates} | {ir.DEFAULT}
     for node in (node for graph in graphs.values() for node in graph.nodes):
@@ -49,7 +49,7 @@ def _object_constructors(program: ir.Program, graphs: dict[str, flow.Graph]) -> 
     return names
 
 
-def _live_variables(program: ir.Program, graph: flow.Graph) -> list[set[str]]:
+def _live_variables(program: ir.Program, graph: flow.FlowGraph) -> list[set[str]]:
     """For each node, the variables from before it that it or a later node reads."""
     live: list[set[str]] = [set() for _ in graph.nodes]
     predecessors = defaultdict(list)
@@ -79,17 +79,17 @@ def _live_variables(program: ir.Program, graph: flow.Graph) -> list[set[str]]:
 class _Verifier:
     """Takes nodes in the graph's order, so that a join point has all its forward jumps before it starts."""
 
-    def __init__(self, program: ir.Program, graph: flow.Graph, objects: set[str], strict_scalars: bool) -> None:
+    def __init__(self, program: ir.Program, graph: flow.FlowGraph, objects: set[str], strict_scalars: bool) -> None:
         self.program, self.graph, self.objects, self.strict_scalars = program, graph, objects, strict_scalars
         self.live = _live_variables(program, graph)
-        self.waiting: dict[int, list[State]] = {}
+        self.waiting: dict[int, list[Ledger]] = {}
         self.queue: list[int] = []
         self.seen: dict[flow.Node, set[Hashable]] = defaultdict(set)
         self.checked: dict[flow.Node, int] = defaultdict(int)
         self.line = 0
 
     def run(self) -> None:
-        function, entry = self.graph.function, State()
+        function, entry = self.graph.function, Ledger()
         for param in function.params:
             entry.variables[param.name] = fresh(entry, param.type, borrowed=param.borrowed)
         self._send(self.graph.nodes[0], entry)
@@ -101,12 +101,12 @@ class _Verifier:
         except Violation as violation:
             raise flow.fault(self.program, function, self.line, str(violation)) from None
 
-    def _send(self, node: flow.Node, state: State) -> None:
+    def _send(self, node: flow.Node, state: Ledger) -> None:
         if node.index not in self.waiting:
             heapq.heappush(self.queue, node.index)
         self.waiting.setdefault(node.index, []).append(state)
 
-    def _arrivals(self, node: flow.Node) -> list[State]:
+    def _arrivals(self, node: flow.Node) -> list[Ledger]:
         states = self.waiting.pop(node.index)
         if node.join is None:
             return states
@@ -120,7 +120,7 @@ class _Verifier:
             raise Violation(f"{node.join.name} is reached owning over {MAX_STATES} different sets of references")
         return states
 
-    def _follow(self, node: flow.Node, state: State) -> None:
+    def _follow(self, node: flow.Node, state: Ledger) -> None:
         effects = Effects(self.program, state, strict_scalars=self.strict_scalars)
         for step, types in node.steps:
             self.line = step.line or self.line
@@ -133,7 +133,7 @@ class _Verifier:
                 case _:
                     effects.apply(step, types)
 
-    def _arms(self, node: flow.Node, case: ir.Case, state: State) -> Iterator[tuple[flow.Node, State]]:
+    def _arms(self, node: flow.Node, case: ir.Case, state: Ledger) -> Iterator[tuple[flow.Node, Ledger]]:
         """Each arm that this path can take, and what entering it reveals."""
         number = state.variables[case.var]
         assert isinstance(number, int)
@@ -157,7 +157,7 @@ class _Verifier:
                 inside.make_plain(number)
             yield target, inside
 
-    def _jump(self, target: flow.Node, jump: ir.Jmp, state: State) -> None:
+    def _jump(self, target: flow.Node, jump: ir.Jmp, state: Ledger) -> None:
         assert target.join is not None
         if isinstance(target.steps[-1][0], ir.Unreachable):
             return
@@ -173,8 +173,8 @@ class _Verifier:
             self._send(target, trimmed)
 
 
-def _merged(states: list[State]) -> list[State]:
-    groups: dict[Hashable, list[State]] = defaultdict(list)
+def _merged(states: list[Ledger]) -> list[Ledger]:
+    groups: dict[Hashable, list[Ledger]] = defaultdict(list)
     for state in states:
         group = groups[tuple(value.known for value in state.values if value.kind is Kind.FLAG)]
         for position, other in enumerate(group[:EXACT_STATES]):

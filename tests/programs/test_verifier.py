@@ -106,8 +106,8 @@ def test_branches_in_a_row_cost_steps_in_proportion(monkeypatch):
 
 
 def test_a_chain_of_fields_costs_steps_in_proportion(monkeypatch):
-    steps, keeps = [], ownership.State.keeps_itself
-    monkeypatch.setattr(ownership.State, "keeps_itself", lambda *arguments: steps.append(1) or keeps(*arguments))
+    steps, keeps = [], ownership.Ledger.keeps_itself
+    monkeypatch.setattr(ownership.Ledger, "keeps_itself", lambda *arguments: steps.append(1) or keeps(*arguments))
     loads = (f"let x{i + 1} : obj := proj[0] x{i}" for i in range(500))
     verify(function("|".join(["let x0 : obj := proj[0] p", *loads, "ret p"])))
     assert 500 < len(steps) < 10 * 500

@@ -24,7 +24,6 @@ TAGS: dict[type, int] = {
     **dict.fromkeys((bytes, bytearray), kinds.SCALAR_ARRAY),
     **dict.fromkeys((list, dict, set, frozenset, deque), kinds.ARRAY),
 }
-MAX_CONSTRUCTOR_BYTES = 4096  # Lean's limit on small objects.
 
 
 class _Walk(NamedTuple):
@@ -69,7 +68,7 @@ def graph_from_objects(*roots: object, isolated: bool = False) -> Graph:
     tags = np.array([TAGS.get(type(each), kinds.CONSTRUCTOR) for each in objects])[order]
     sizes = np.minimum([sys.getsizeof(each, 0) for each in objects], MAX_OBJECT_BYTES)[order]
     width = np.array(widths)[order]
-    large = (tags == kinds.CONSTRUCTOR) & (sizes > MAX_CONSTRUCTOR_BYTES)
+    large = (tags == kinds.CONSTRUCTOR) & (sizes > kinds.MAX_SMALL_BYTES)
     tags[large] = np.where(width[large], kinds.ARRAY, kinds.SCALAR_ARRAY)
     graph = assemble(tags, width, fields, starts, sizes=sizes, counts=count, ids=ids)
     graph.check()

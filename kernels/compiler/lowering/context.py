@@ -8,7 +8,7 @@ import networkx as nx
 from dropbench.kernels.compiler import flow, traps
 from dropbench.kernels.compiler.entry import eager_constants
 from dropbench.kernels.compiler.primitives import PRIMITIVES, signature
-from dropbench.kernels.compiler.statics import Image, lay_out
+from dropbench.kernels.compiler.statics import StaticData, lay_out
 from dropbench.kernels.layout import WORD
 from dropbench.kernels.runtime.globals import CONSTANT_BYTES, Global
 from dropbench.workloads.ir import syntax as ir
@@ -49,7 +49,7 @@ class Context:
         self.eager = {constant.name: self.constants[constant.name] for constant in eager_constants(program)}
         self.statics, self.statics_at = lay_out(program), constants_at + CONSTANT_BYTES * len(self.constants)
         texts = dict.fromkeys(value for value in values if isinstance(value, ir.Str))
-        self.literals: Image = lay_out(ir.Program(tuple(ir.Static(s.value, "obj", s) for s in texts)))
+        self.literals: StaticData = lay_out(ir.Program(tuple(ir.Static(s.value, "obj", s) for s in texts)))
         self.literals_at = self.statics_at + len(self.statics.data)
 
         targets = [value.name for value in values if isinstance(value, ir.Pap)]

@@ -25,7 +25,7 @@ def literal(word: int) -> str:
 class Steps:
     """Writes one function's instructions, which it must meet in an order that respects scope."""
 
-    def __init__(self, context: Context, graph: flow.Graph, prefix: str) -> None:
+    def __init__(self, context: Context, graph: flow.FlowGraph, prefix: str) -> None:
         self.context, self.graph, self.prefix = context, graph, prefix
         self._numbers: dict[str, int] = {}
         self._constants: set[str] = set()  # Variables that hold one. Lean emits no counting for these.

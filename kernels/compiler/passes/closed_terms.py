@@ -13,7 +13,7 @@ from dropbench.kernels.compiler.passes.analysis.names import Names, renamed
 from dropbench.kernels.compiler.passes.analysis.nest import Node
 from dropbench.kernels.compiler.passes.analysis.writes import Writes
 from dropbench.kernels.compiler.passes.ground import NEW_ARRAY
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, applied, patches
+from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, applied, patches
 from dropbench.kernels.compiler.primitives import signature
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
@@ -23,7 +23,7 @@ _NEVER_LIFTED = re.compile(r"(^|\.)(panic|outOfBounds|dbg[A-Z]|sorryAx)")  # Lea
 _BLIND = "the program stores scalars into objects that may be shared"
 
 
-def closed_terms(program: ir.Program) -> Outcome:
+def closed_terms(program: ir.Program) -> Rewritten:
     """Lift each expression that depends on no parameter into a constant, one object to a constant.
 
     Safe: calls are pure, nothing writes to a lifted object, and the constant is made on first use, so a

@@ -1,12 +1,12 @@
 """Swift's ReleaseDevirtualizer, in its form from before December 2024: one forward scan of each block."""
 
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, each_function
+from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, each_function
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
 from dropbench.workloads.ir.printer import show_instruction
 
 
-def devirtualize(program: ir.Program) -> Outcome:
+def devirtualize(program: ir.Program) -> Rewritten:
     """Turn the last release of a stack object into a direct call of its destructor.
 
     Safe: the object must be dead at its marker. If nothing between a release and the marker can release

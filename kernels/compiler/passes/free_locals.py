@@ -11,12 +11,12 @@ from dropbench.kernels.compiler.passes.analysis.escape import Escapes
 from dropbench.kernels.compiler.passes.analysis.lifetimes import Lifetimes
 from dropbench.kernels.compiler.passes.analysis.nest import Instruction
 from dropbench.kernels.compiler.passes.analysis.sites import Sites
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, applied, patches
+from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, applied, patches
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
 
 
-def free_locals(program: ir.Program) -> Outcome:
+def free_locals(program: ir.Program) -> Rewritten:
     """Free each `manual` object that does not escape, where control passes from live to dead.
 
     Safe: only this frame can reach the object, and a block is dead only if no path from it mentions the

@@ -6,7 +6,7 @@ It accepts what Lean accepts and no more, though more would be safe, so that Lea
 from dataclasses import dataclass, replace
 
 from dropbench.kernels.compiler.passes.analysis.calls import recursive_groups
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Remark
+from dropbench.kernels.compiler.passes.rewrite import Remark, Rewritten
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir.printer import show_instruction
 
@@ -34,7 +34,7 @@ class _Array:
     room: int
 
 
-def ground(program: ir.Program) -> Outcome:
+def ground(program: ir.Program) -> Rewritten:
     """Replace each constant that is built only from literals and statics by a `static` declaration.
 
     Safe: a constant is immutable and has count 0 either way, so only the time of its making changes.
@@ -55,7 +55,7 @@ def ground(program: ir.Program) -> Outcome:
             terms[name] = terms[decl.term.name] if isinstance(decl.term, ir.Alias) else decl.term
     decls = tuple(statics.get(decl.name, decl) for decl in program.decls)
     remarks = tuple(verdicts[name] for name in program.by_name if name in verdicts)
-    return Outcome(replace(program, decls=decls), remarks)
+    return Rewritten(replace(program, decls=decls), remarks)
 
 
 class _Evaluation:

@@ -2,11 +2,11 @@
 
 from dropbench.kernels.compiler.passes.analysis.credits import count_credits
 from dropbench.kernels.compiler.passes.pairs import cancel
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, each_function
+from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, each_function
 from dropbench.workloads.ir import syntax as ir
 
 
-def refcount_pairs(program: ir.Program) -> Outcome:
+def refcount_pairs(program: ir.Program) -> Rewritten:
     """Delete an `inc` and its `dec` with no exit between. Make any other `dec` of an `inc` a `decnz`, if
     something else holds the value at that point.
 

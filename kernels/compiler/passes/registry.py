@@ -8,7 +8,7 @@ from dropbench.kernels.compiler.passes.devirtualize import devirtualize
 from dropbench.kernels.compiler.passes.free_locals import free_locals
 from dropbench.kernels.compiler.passes.ground import ground
 from dropbench.kernels.compiler.passes.refcount_pairs import refcount_pairs
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Pass
+from dropbench.kernels.compiler.passes.rewrite import Pass, Rewritten
 from dropbench.kernels.compiler.passes.sink import sink
 from dropbench.kernels.compiler.passes.stack_promote import stack_promote
 from dropbench.kernels.compiler.passes.uncount import uncount
@@ -39,7 +39,7 @@ def pass_names(text: str) -> tuple[str, ...]:
     return tuple(names)
 
 
-def run_passes(program: ir.Program, names: Iterable[str]) -> Iterator[tuple[str, Outcome]]:
+def run_passes(program: ir.Program, names: Iterable[str]) -> Iterator[tuple[str, Rewritten]]:
     """Each named pass with its outcome. The input is verified first, and then whatever a pass changes."""
     verify(program)
     for name in pass_names(",".join(names)):

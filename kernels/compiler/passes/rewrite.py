@@ -21,14 +21,14 @@ class Remark:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Rewritten:
     """The new program, and a remark on each candidate."""
 
     program: ir.Program
     remarks: tuple[Remark, ...]
 
 
-Pass = Callable[[ir.Program], Outcome]
+Pass = Callable[[ir.Program], Rewritten]
 
 
 class Patch:
@@ -82,7 +82,7 @@ def patches(program: ir.Program) -> list[Patch]:
     return [Patch(Nest(decl)) for decl in program.decls if isinstance(decl, ir.Def)]
 
 
-def applied(program: ir.Program, edits: Iterable[Patch]) -> Outcome:
+def applied(program: ir.Program, edits: Iterable[Patch]) -> Rewritten:
     """`program` with its functions patched, and their remarks in the order of the source."""
     functions: dict[str, ir.Decl] = {}
     remarks: list[Remark] = []
@@ -90,10 +90,10 @@ def applied(program: ir.Program, edits: Iterable[Patch]) -> Outcome:
         functions[patch.nest.function.name] = patch.result()
         remarks += sorted(patch.remarks, key=lambda remark: remark.line)
     decls = tuple(functions.get(decl.name, decl) for decl in program.decls)
-    return Outcome(replace(program, decls=decls), tuple(remarks))
+    return Rewritten(replace(program, decls=decls), tuple(remarks))
 
 
-def each_function(program: ir.Program, edit: Callable[[Patch], None]) -> Outcome:
+def each_function(program: ir.Program, edit: Callable[[Patch], None]) -> Rewritten:
     """Run a pass that looks at one function at a time."""
     edits = patches(program)
     for patch in edits:

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dropbench.kernels.compiler.passes.analysis.credits import Credits, Release, count_credits
 from dropbench.kernels.compiler.passes.analysis.nest import Node
 from dropbench.kernels.compiler.passes.pairs import cancel
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, each_function
+from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, each_function
 from dropbench.workloads.ir import syntax as ir
 
 
-def sink(program: ir.Program) -> Outcome:
+def sink(program: ir.Program) -> Rewritten:
     """Move an `inc` that only side exits consume into those exits, and delete its hot `decnz`.
 
     Safe: another reference keeps the value alive along the trace, and nothing there asks whether it is

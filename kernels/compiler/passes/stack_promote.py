@@ -5,12 +5,12 @@ from dataclasses import replace
 from dropbench.kernels.compiler.passes.analysis.escape import Escapes
 from dropbench.kernels.compiler.passes.analysis.lifetimes import Lifetimes
 from dropbench.kernels.compiler.passes.analysis.sites import Sites
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, applied, patches
+from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, applied, patches
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
 
 
-def stack_promote(program: ir.Program) -> Outcome:
+def stack_promote(program: ir.Program) -> Rewritten:
     """Allocate in the frame each constructor that does not escape it, and mark where its life ends.
 
     Safe: the object is counted and destroyed as before. Every reference to it is in this frame, in a

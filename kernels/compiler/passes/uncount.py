@@ -5,13 +5,13 @@ from dataclasses import replace
 from dropbench.errors import InputError
 from dropbench.kernels.compiler.passes.analysis.escape import Escapes
 from dropbench.kernels.compiler.passes.analysis.sites import Sites
-from dropbench.kernels.compiler.passes.rewrite import Outcome, Patch, applied, patches
+from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, applied, patches
 from dropbench.kernels.compiler.verifier import verify
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
 
 
-def uncount(program: ir.Program) -> Outcome:
+def uncount(program: ir.Program) -> Rewritten:
     """Make each constructor that does not escape `manual`, and delete its count operations.
 
     Safe, but it leaks until `free-locals` has run: no other frame sees the object, and nothing reads its count.
@@ -22,7 +22,7 @@ def uncount(program: ir.Program) -> Outcome:
     return _attempt(program, may_share=False) if _has_untested_store(outcome.program) else outcome
 
 
-def _attempt(program: ir.Program, *, may_share: bool) -> Outcome:
+def _attempt(program: ir.Program, *, may_share: bool) -> Rewritten:
     functions = {patch: Sites(patch.nest) for patch in patches(program)}
     escapes = Escapes(program, functions.values(), look_through=False)
     for patch, sites in functions.items():
