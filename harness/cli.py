@@ -1,14 +1,17 @@
 """The command line."""
 
+import io
+import os
 import sys
+import traceback
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from dropbench.errors import CellError, InputError
 from dropbench.harness.commands import lean, look, measure, nightly, optimize, programs
-from dropbench.harness.commands.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED
+from dropbench.harness.commands.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED, EXIT_OUR_FAULT
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": measure.run,
@@ -37,12 +40,30 @@ for name, command in COMMANDS.items():
     app.command(name)(command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"dropbench {version('dropbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    if os.name != "posix":
+        raise InputError("workers need a Unix system; on Windows, run dropbench under WSL")
+
+
 def _fail(message: object, status: int) -> NoReturn:
     print(f"dropbench: {' '.join(str(message).splitlines())}", file=sys.stderr)
     sys.exit(status)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="dropbench", standalone_mode=False))
     except InputError as error:
@@ -57,3 +78,6 @@ def main() -> None:
         _fail("out of memory; use a smaller workload", EXIT_BAD_INPUT)
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(EXIT_INTERRUPTED)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(EXIT_OUR_FAULT)

@@ -35,8 +35,9 @@ class Rig:
 
     def __init__(self, plan: Plan, cases: Iterable[int]) -> None:
         self.plan, self.settings = plan, plan.settings
-        self.host = provenance.this_host()
         self.subjects = {case: subject_of(plan.cases[case], plan.settings) for case in cases}
+        own = [plan.cases[case] for case in self.subjects]
+        self.host, self._uses_lean = provenance.this_host(own), provenance.uses_lean(own)
         self.prepared: dict[int, Prepared] = {}
         self._code_hashes: dict[int, str] = {}
         for case, subject in self.subjects.items():
@@ -164,12 +165,11 @@ class Rig:
         return [(allocator, own) for (allocator, _, _), own in shared.items()]
 
     def environment(self, allocator: str) -> dict[str, str]:
-        cells = (cell for case in self.subjects for cell in self.plan.cases[case].cells)
-        uses_lean = any(cell.definition["name"] == "lean" for cell in cells)
-        preloads = ALLOCATORS[allocator].preloads() + (find_lean().preloads if uses_lean else [])
+        preloads = ALLOCATORS[allocator].preloads() + (find_lean().preloads if self._uses_lean else [])
         own = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1", "LD_PRELOAD": " ".join(preloads)}
         if self.settings.huge_pages:
-            own |= {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MIMALLOC_LARGE_OS_PAGES": "1"}
+            tunables = ":".join(filter(None, [os.environ.get("GLIBC_TUNABLES"), "glibc.malloc.hugetlb=1"]))
+            own |= {"GLIBC_TUNABLES": tunables, "MIMALLOC_LARGE_OS_PAGES": "1"}
         return {**os.environ, **own}
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -15,6 +16,7 @@ from dropbench.harness.benches.subjects import subject_class, subject_of
 from dropbench.harness.suite import Group, Suite
 from dropbench.kernels.allocators.catalog import ALLOCATORS
 from dropbench.kernels.strategies import catalog
+from dropbench.reports import words
 from dropbench.results.records import Case, Cell, Kind, Plan, Settings
 from dropbench.workloads.catalog import GENERATORS
 from dropbench.workloads.programs.catalog import shipped_name
@@ -46,6 +48,7 @@ def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = Fal
     provenance.require_support(settings)
     cases = [case for grid in suite.grids() for case in _cases(kind, grid, suite.homes)]
     _require_few(sum(len(case.cells) for case in cases))
+    _require_varied(kind, suite, cases)
     _require_distinct("workload", [(case.workload, case.allocator, case.measure) for case in cases])
     for case in cases:
         subject_of(case, settings)
@@ -64,11 +67,10 @@ def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = Fal
 
 
 def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]:
-    vary = {key.strip().lower(): _values(key, texts) for key, texts in grid.vary.items()}
+    vary = _vary(kind, grid)
     workloads = [_located(text, homes) for text in grid.workloads]
     strategies = [_located(text, homes) for text in grid.strategies or DEFAULT_STRATEGIES]
     if kind == "sweep":
-        vary = vary or {"capacity": _values("capacity", [DEFAULT_CAPACITIES])}
         strategies = [Spec("dfs"), *(spec for spec in strategies if spec.title.lower() != "dfs")]
     contenders = [spec for spec in strategies if catalog.find(spec).frees]
     has_control = kind == "nightly" or contenders != strategies
@@ -76,9 +78,13 @@ def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]
         raise InputError("the control is only a yardstick; name a strategy beside it with -s")
     workload_keys = [subject_class(spec).keys(spec) for spec in workloads]
     strategy_keys = [catalog.find(spec).keys for spec in strategies]
-    for key in vary:
-        if not any(key in keys for keys in workload_keys + strategy_keys):
-            raise unknown("key to vary", key, dict.fromkeys(itertools.chain(*workload_keys, *strategy_keys)))
+    known = dict.fromkeys(itertools.chain(*workload_keys, *strategy_keys))
+    for key in (key for key in vary if key not in known):
+        if key == "capacity":
+            raise InputError(
+                "no strategy here has a capacity; add -s deque, or vary another key, as in --vary n=1K..1M"
+            )
+        raise unknown("key to vary", key, known)
     _require_few(math.prod(map(len, vary.values())))
     loops = [point for pair in zip(strategies, strategy_keys, strict=True) for point in _points(*pair, vary)]
     _require_distinct("strategy", [(point.spec.title,) for point in loops])
@@ -131,6 +137,11 @@ def _points(spec: Spec, keys: Mapping[str, Key], vary: Vary) -> Iterator[_Point]
         yield _Point(point, spec.title, {key: values[key] for key in own}, definition)
 
 
+def _vary(kind: Kind, grid: Group) -> Vary:
+    given = grid.vary or ({"capacity": [DEFAULT_CAPACITIES]} if kind == "sweep" else {})
+    return {key.strip().lower(): _values(key, texts) for key, texts in given.items()}
+
+
 def _values(key: str, texts: list[str]) -> list[str]:
     """Lists are written with commas. `LOW..HIGH` doubles from one to the other."""
     values = []
@@ -144,17 +155,10 @@ def _values(key: str, texts: list[str]) -> list[str]:
             raise InputError(f"bad range {text!r} for {key}: {error}") from None
         if low > high:
             raise InputError(f"bad range {text!r} for {key}: put the lower end first")
-        values += [_short(value) for value in (*(low << step for step in range(63) if low << step < high), high)]
+        values += [words.setting(value) for value in (*(low << step for step in range(63) if low << step < high), high)]
     if not values or not all(values):
         raise InputError(f"an empty value is given for {key}; write it like {key}=8,24,32 or {key}=1..1024")
     return list(dict.fromkeys(values))
-
-
-def _short(value: int) -> str:
-    for suffix, unit in (("M", 1 << 20), ("K", 1 << 10)):
-        if value > 1 << 10 and value % unit == 0:
-            return f"{value // unit}{suffix}"
-    return str(value)
 
 
 def _arms(passes: list[str]) -> list[str]:
@@ -170,8 +174,10 @@ def _allocators(texts: list[str], strategies: list[Spec]) -> list[str]:
     names = list(dict.fromkeys(part.strip().lower() for text in texts for part in text.split(",")))
     for name in names:
         if name not in ALLOCATORS:
-            raise unknown("allocator", name, ALLOCATORS)
+            raise InputError(f"unknown allocator {name!r}; choose from {', '.join(ALLOCATORS)}")
         ALLOCATORS[name].preloads()
+        if ALLOCATORS[name].real and os.environ.get("LD_PRELOAD"):
+            raise InputError(f"LD_PRELOAD is set, but -a {name} times {name} and no other allocator; unset it")
         if foreign and not ALLOCATORS[name].real:
             raise InputError(f"{foreign.title} calls free(), so it cannot run on {name}; use -a malloc or -a mimalloc")
     return names
@@ -182,6 +188,12 @@ def _require_few(cells: int) -> None:
         raise InputError(
             f"this makes at least {cells:,} cells, over the limit of {MAX_CELLS:,}; split it into several runs"
         )
+
+
+def _require_varied(kind: Kind, suite: Suite, cases: list[Case]) -> None:
+    varied = {key for case in cases for keys in (case.varied, *(cell.varied for cell in case.cells)) for key in keys}
+    for key in (key for grid in suite.grids() for key in _vary(kind, grid) if key not in varied):
+        raise InputError(f"{key} cannot vary, since every spec that has it sets it; leave {key}= out of one")
 
 
 def _require_distinct(kind: str, keys: list[tuple[str, ...]]) -> None:

@@ -1,10 +1,12 @@
 """What this machine is, what it can do, and which commit is being measured."""
 
+import os
 import platform
 import re
 import resource
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -13,20 +15,47 @@ from pathlib import Path
 import psutil
 
 from dropbench.errors import InputError
-from dropbench.kernels.native.cache import code_hash, numba_settings
-from dropbench.results.records import Host, Settings
+from dropbench.kernels.allocators.catalog import ALLOCATORS
+from dropbench.kernels.lean import find_lean
+from dropbench.kernels.native.cache import code_hash
+from dropbench.kernels.strategies.catalog import find
+from dropbench.results.records import Case, Host, Settings
+from dropbench.workloads.spec import Spec
+
+TUNING_VARIABLES = ("NUMBA_", "MALLOC_", "MIMALLOC_", "GLIBC_TUNABLES")
 
 
-def this_host() -> Host:
+def this_host(cases: Sequence[Case] = ()) -> Host:
+    """With the versions of mimalloc and Lean, if these cases use them."""
     versions = {name: version(name) for name in ("dropbench", "numba", "llvmlite", "numpy", "pyperf")}
+    if any(case.allocator == "mimalloc" for case in cases):
+        versions["mimalloc"] = _mimalloc_version()
+    if uses_lean(cases):
+        versions["lean"] = find_lean().version
     return Host(
         name=platform.node() or "unnamed",
         cpu=_cpu(),
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
         versions={"python": platform.python_version(), "libc": " ".join(platform.libc_ver()).strip(), **versions},
-        numba_settings=numba_settings(),
+        variables={name: value for name, value in sorted(os.environ.items()) if name.startswith(TUNING_VARIABLES)},
         code_hash=code_hash(),
     )
+
+
+def uses_lean(cases: Sequence[Case]) -> bool:
+    specs = {cell.spec for case in cases for cell in case.cells}
+    return any(case.measure == "program" for case in cases) or any(find(Spec.parse(spec)).is_lean for spec in specs)
+
+
+@cache
+def _mimalloc_version() -> str:
+    """As mimalloc numbers itself: 209 is 2.0.9. It is asked in another process, since it must be preloaded."""
+    ask = [sys.executable, "-Sc", "import ctypes; print(ctypes.CDLL(None).mi_version())"]
+    environment = os.environ | {"LD_PRELOAD": " ".join(ALLOCATORS["mimalloc"].preloads())}
+    asked = subprocess.run(ask, env=environment, capture_output=True, text=True)
+    if asked.returncode:  # The loader only warns, and workers would time the C library's under mimalloc's name.
+        raise InputError(f"{environment['LD_PRELOAD']} cannot be preloaded; install mimalloc again, or use -a malloc")
+    return asked.stdout.strip()
 
 
 @cache

@@ -84,7 +84,7 @@ def cells_to_time(run: Run, stage: Stage) -> Cells:
 
 def measure_here(run: Run, rig: Rig, scratch: Path, progress: Progress) -> Run:
     """Do what the run still lacks. Each worker's samples are on disk before the next worker starts."""
-    for case in progress.each("Building heaps", list(rig.subjects)):
+    for case in progress.each("Preparing workloads", list(rig.subjects)):
         rig.prepare(case, scratch)
         if case in run.checks:
             require_unchanged(run, case, rig.prepared[case].fingerprint, rig.code_hash(case))

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from dropbench.errors import InputError, unknown
 from dropbench.results.records import Settings
+from dropbench.workloads.spec import share
 
 BUILT_IN = Path(__file__).with_name("suites")
 MAX_SUITE_BYTES = 1 << 20
@@ -59,6 +61,9 @@ class Suite(Group):
             given = _spelt_out(table, [*Group.model_fields, "groups", *Settings.model_fields])
             settings = {key: given.pop(key) for key in Settings.model_fields if key in given}
             settings = {key: value.lower() if isinstance(value, str) else value for key, value in settings.items()}
+            if isinstance(band := settings.get("noise_band"), str):
+                with suppress(ValueError):  # The model's own error names the key.
+                    settings["noise_band"] = share(band)
             Settings.model_validate(settings)
             if isinstance(groups := given.get("groups"), list):
                 given["groups"] = [
@@ -67,7 +72,7 @@ class Suite(Group):
             return cls.model_validate({**given, "settings": settings})
         except ValidationError as error:
             first = error.errors()[0]
-            key = ".".join(map(str, first["loc"]))
+            key = ".".join(map(str, first["loc"])).removesuffix("_s")
             raise InputError(f"{place}bad {key} {first['input']!r}: {first['msg'].lower()}") from None
         except InputError as error:
             raise InputError(f"{place}{error}") from None
@@ -78,10 +83,11 @@ class Suite(Group):
         path = Path(name)
         if not path.is_file():
             built_in = {each.stem: each for each in sorted(BUILT_IN.glob("*.toml"))}
-            if path.suffix or len(path.parts) > 1:
-                raise InputError(f"there is no suite file {str(name)!r}; to name a workload, use -w")
             if str(name) not in built_in:
-                raise unknown("suite", str(name), built_in)
+                raise InputError(
+                    f"there is no suite file {str(name)!r}, and the built-in suites are {', '.join(built_in)}; "
+                    "to name a workload, use -w"
+                )
             path = built_in[str(name)]
         if path.stat().st_size > MAX_SUITE_BYTES:
             raise InputError(
@@ -124,7 +130,7 @@ def _spelt_out(table: Mapping[str, Any], known: list[str]) -> dict[str, Any]:
         key = written.strip().lower().replace("-", "_")
         key = _SYNONYMS.get(key, key)
         if key not in known:
-            raise unknown("key", written, known)
+            raise unknown("key", written, (each.removesuffix("_s") for each in known))
         if key in keys:
             raise InputError(f"{key} is given twice; keep one")
         keys[key] = value

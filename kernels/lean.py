@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dropbench.errors import InputError
 
+TIMEOUT_S = 600
 _INSTALL = "install Lean 4 (with elan, or as conda-forge's lean4), and put `lean` on PATH"
 
 
@@ -21,11 +22,22 @@ class Lean:
         """The path of `lean` or `leanc`."""
         return str(self.prefix / "bin" / name)
 
-    def run(self, name: str, *arguments: str | Path) -> "subprocess.CompletedProcess[str]":
+    def run(self, name: str, *arguments: str | Path, text: str = "") -> "subprocess.CompletedProcess[str]":
         """Run `lean` or `leanc`. The C compiler that `leanc` calls may lie beside it, and nowhere on PATH."""
         environment = {**os.environ, "PATH": os.pathsep.join([str(self.prefix / "bin"), *os.get_exec_path()])}
         command = [self.tool(name), *arguments]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", env=environment)
+        try:
+            return subprocess.run(
+                command,
+                input=text,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env=environment,
+                timeout=TIMEOUT_S,
+            )
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{name} took more than {TIMEOUT_S} s; split the program into modules") from None
 
     @property
     def runtime(self) -> Path:
@@ -62,6 +74,13 @@ class Lean:
         """Later versions make counts stick on overflow, which our loops would undo."""
         if re.search(r"sticky", self._header("lean.h"), re.IGNORECASE):
             raise InputError(f"Lean {self.version} has sticky counts, which the kernels do not keep; use Lean 4.33")
+
+
+def first_error(process: "subprocess.CompletedProcess[str]") -> str:
+    """Why `lean` or `leanc` failed, in one line."""
+    output = process.stdout + process.stderr
+    found = re.search(r"^.*\b(error|undefined)\b.*", output, re.MULTILINE)
+    return found[0] if found else " ".join(output.split())[-200:] or f"it ended with status {process.returncode}"
 
 
 @cache

@@ -19,7 +19,7 @@ def add(address: Address, amount: int) -> None:
 
 @inline
 def record(entry: int) -> None:
-    """Append to the log. Past its end only the cursor moves, so that the reader sees the overflow."""
+    """Append to the log. What does not fit is dropped: the room is twice what a right strategy needs."""
     cursor = load(state(State.LOG))
     if cursor < load(state(State.LOG_END)):
         store(cursor, entry)

@@ -59,11 +59,13 @@ def answer(outcomes: Outcomes) -> Answer:
 
 
 def sentences(outcomes: Outcomes, entrants: list[Entrant]) -> list[str]:
-    """The best contender comes first, of those with a ratio on the most workloads."""
+    """The best contender comes first, of those with a verdict, and with a ratio on the most workloads."""
     contenders = [entrant for entrant in entrants if entrant.rated and not entrant.is_bound]
-    contenders.sort(key=lambda entrant: (-len(entrant.rated), entrant.mean.ratio))
+    contenders.sort(key=lambda entrant: (not entrant.has_verdict, -len(entrant.rated), entrant.mean.ratio))
     found = [
-        _judged(entrant) if entrant.has_verdict else f"{_measured(entrant)}, but {_doubt(outcomes, entrant)}."
+        f"{_names(entrant)[0]} is {tally(entrant.outcomes)}."
+        if entrant.has_verdict
+        else f"{_measured(entrant)}, but {_doubt(outcomes, entrant)}."
         for entrant in contenders
     ]
     if len(found) > MAX_SENTENCES:
@@ -91,13 +93,14 @@ def _names(entrant: Entrant) -> tuple[str, str]:
     return words.short(first.cell.title), words.short(first.case.cells[0].title)
 
 
-def _judged(entrant: Entrant) -> str:
-    name, baseline = _names(entrant)
-    if len(entrant.outcomes) == 1:
-        (only,) = entrant.outcomes
+def tally(outcomes: list[Outcome]) -> str:
+    """How one strategy stands to its baseline, where at least one outcome has a verdict."""
+    baseline = words.short(outcomes[0].case.cells[0].title)
+    if len(outcomes) == 1:
+        (only,) = outcomes
         place, size = words.short(only.case_title), words.factor(only.estimate.ratio)
         relation = "the same as" if only.verdict == "same" else f"{size} {only.verdict} than"
-        return f"{name} is {relation} {baseline} on {place}."
+        return f"{relation} {baseline} on {place}"
     clauses: list[str] = []
     for verdict, alone, against in (
         ("faster", "faster", "faster than"),
@@ -106,12 +109,12 @@ def _judged(entrant: Entrant) -> str:
         ("unclear", "unclear", ""),
         ("", "without a ratio", ""),
     ):
-        if own := [outcome for outcome in entrant.outcomes if outcome.verdict == verdict]:
-            total = len(entrant.outcomes)
+        if own := [outcome for outcome in outcomes if outcome.verdict == verdict]:
+            total = len(outcomes)
             share = f"{len(own)} of {total}" if len(own) < total else "both" if total == 2 else f"all {total}"
             clause = f"{alone} on {len(own)}" if clauses else f"{against} {baseline} on {share} workloads"
             clauses.append(clause + _extreme(own, verdict))
-    return f"{name} is {words.joined(clauses)}."
+    return words.joined(clauses)
 
 
 def _extreme(outcomes: list[Outcome], verdict: str) -> str:

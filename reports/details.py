@@ -62,7 +62,7 @@ def shapes(outcomes: Outcomes) -> Iterator[Section]:
 
 def host_facts(host: Host) -> str:
     tools = [f"{name} {version}" for name, version in host.versions.items()]
-    settings = [f"{name}={value}" for name, value in host.numba_settings.items()]
+    settings = [f"{name}={value}" for name, value in host.variables.items()]
     return f"{host.name}: {host.cpu}, {host.system}; {', '.join(tools + settings)}; kernels {host.code_hash}"
 
 

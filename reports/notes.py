@@ -11,10 +11,11 @@ from dropbench.results.statistics import MIN_WORKERS
 
 MAX_FAILURES = 6
 BUSY_SHARE = 0.05  # Of a worker's wall time, spent waiting for its core.
+LEAKED_SHARE = 0.1  # Of a heap's objects.
 
 
 def notes_on(outcomes: Outcomes) -> list[Note]:
-    warnings = [*_gaps(outcomes), *_noise(outcomes), *_hosts(outcomes)]
+    warnings = [*_gaps(outcomes), *_cycles(outcomes), *_noise(outcomes), *_hosts(outcomes)]
     return [*(Note(text, is_failure=True) for text in _failures(outcomes)), *map(Note, warnings)]
 
 
@@ -52,6 +53,16 @@ def _gaps(outcomes: Outcomes) -> Iterator[str]:
         )
     elif settings.workers < MIN_WORKERS and any(is_contender(each.cell) for each in outcomes.all):
         yield f"An interval needs {MIN_WORKERS} workers or more; raise --workers."
+
+
+def _cycles(outcomes: Outcomes) -> Iterator[str]:
+    shapes = {outcomes.titles[case]: check.shape for case, check in outcomes.run.checks.items()}
+    shares = {title: shape["leaked"] / shape["objects"] for title, shape in shapes.items() if shape.get("leaked")}
+    if held := {title: share for title, share in shares.items() if share > LEAKED_SHARE}:
+        yield (
+            f"Cycles hold {'up to ' * (len(held) > 1)}{words.percent(max(held.values()))} of the objects of "
+            f"{words.some(held)}, so only the rest are freed and timed. To time them all, leave out back references."
+        )
 
 
 def _noise(outcomes: Outcomes) -> Iterator[str]:

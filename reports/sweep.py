@@ -52,13 +52,8 @@ def _advice(advice: Advice, fresh: pd.DataFrame, is_one_of_several: bool) -> Ite
         yield f"Whether any capacity helps {name} on {_places(open_, 'or')} is unclear."
     if (capacity := chosen(advice, fresh)) is not None:
         points = [curve.points[capacity] for curve in advice.curves if capacity in curve.points]
-        if losses := [point for point in points if point.verdict == "slower"]:
-            worst = max(losses, key=lambda point: point.estimate.ratio)
-            places = words.plural(len(losses), "workload")
-            yield (
-                f"At capacity {capacity}, {name} is slower than the baseline on {places} "
-                f"(worst {words.ratio(worst.estimate.ratio)}, {words.short(worst.case_title)})."
-            )
+        if any(point.has_verdict for point in points):
+            yield f"At capacity {capacity}, {name} is {comparison.tally(points)}."
 
 
 def chosen(advice: Advice, fresh: pd.DataFrame) -> Value | None:
@@ -137,7 +132,7 @@ def remark_on(advice: Advice, curve: Curve) -> str:
     if curve in advice.falling:
         return "still falling"
     if curve in advice.helped:
-        return f"{advice.enough_for(curve)} is enough"
+        return f"levels off at {advice.enough_for(curve)}"
     if not curve.has_bounds:
         return "not enough data"
     return "no capacity helps" if curve in advice.unhelped else "no clear gain"

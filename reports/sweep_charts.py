@@ -39,7 +39,7 @@ def sections(outcomes: Outcomes, axis: str, table: Table) -> Iterator[Section]:
         svg = panel.draw(limits, outcomes.band, marked, _fixed(outcomes, own[0], axis))
         charts.append(Chart(svg, title, "; ".join(notes)))
     how = "Each point is a time over the baseline's, inside its shaded interval; the grey band is noise."
-    how += " The ring marks the chosen capacity." * bool(marked)
+    how += " The circle marks the chosen capacity." * bool(marked)
     if any(_overflows(point) > 0 for curve in curves for point in curve.points.values()):
         how += " Beneath: the share of freed objects that found the ring full, and took the list instead."
     if len(panels) > MAX_PANELS or any(len(own) > MAX_LINES for own in panels.values()):

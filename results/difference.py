@@ -16,7 +16,7 @@ def field_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> str
 def environment(host: Host) -> dict[str, str]:
     """What must agree for times to be comparable. The host's name and our own code are not part of it."""
     tools = {name: host.versions.get(name, "unknown") for name in ("numba", "llvmlite", "libc")}
-    return {"cpu": host.cpu, **tools, **host.numba_settings}
+    return {"cpu": host.cpu, **tools, **host.variables}
 
 
 def conditions(case: Case, check: Check, settings: Settings) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from dropbench.errors import InputError
-from dropbench.results.folder import NewerFormatError, Run, read_record, write_atomically
+from dropbench.results.folder import PLAN, NewerFormatError, Run, read_record, write_atomically
 from dropbench.results.night import HISTORY_FORMAT, Night, night_of
 
 NIGHTS, RUNS = "nights", "runs"
@@ -44,6 +44,8 @@ def start_history(folder: Path) -> None:
     """Make the folder a history, unless that would replace somebody's files."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give --history a folder")
+    if (folder / PLAN).exists():
+        raise InputError(f"{folder} is a run, not a history; choose another --history")
     taken = [name for name in (INDEX, SUMMARY, TABLE) if (folder / name).exists()]
     if taken and not (folder / NIGHTS).is_dir():
         raise InputError(f"{folder} is not a history, and its {taken[0]} would be replaced; choose another --history")

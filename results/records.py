@@ -63,7 +63,7 @@ class Host(Record):
     cpu: str
     system: str
     versions: dict[str, str]
-    numba_settings: dict[str, str]
+    variables: dict[str, str]  # Of the environment, that tune Numba or an allocator.
     code_hash: str  # Of the kernel sources.
 
 

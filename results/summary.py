@@ -20,16 +20,15 @@ COLUMNS = [
 
 
 def case_titles(plan: Plan) -> list[str]:
-    """Each case's workload, with its allocator and measure where those tell cases apart."""
+    """Each case's workload, with its allocator unless all use `flat`, and with churn named."""
     return case_titles_of([(case.workload, case.allocator, case.measure) for case in plan.cases])
 
 
 def case_titles_of(cases: list[tuple[str, str, str]]) -> list[str]:
-    allocators = len({allocator for _, allocator, _ in cases}) > 1
-    measures = len({measure for _, _, measure in cases}) > 1
+    allocators = any(allocator != "flat" for _, allocator, _ in cases)
     titles = []
     for workload, allocator, measure in cases:
-        notes = [allocator] * allocators + [measure] * (measures and measure == "churn")
+        notes = [allocator] * allocators + [measure] * (measure == "churn")
         titles.append(f"{workload} ({', '.join(notes)})" if notes else workload)
     return titles
 

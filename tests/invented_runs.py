@@ -8,7 +8,7 @@ import numpy as np
 from dropbench.results.folder import Run, write_batch, write_plan
 from dropbench.results.records import Batch, Case, Cell, Check, Failure, Host, Plan, Settings, Timing, Worker
 
-HOST = Host(name="alpha", cpu="Chip 1", system="Linux", versions={"numba": "1"}, numba_settings={}, code_hash="k")
+HOST = Host(name="alpha", cpu="Chip 1", system="Linux", versions={"numba": "1"}, variables={}, code_hash="k")
 OBJECTS = 1000
 _STARTS = (datetime(2026, 3, 1, tzinfo=UTC) + timedelta(minutes=n) for n in itertools.count())
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dropbench.errors import InputError, unknown
+from dropbench.errors import InputError
 from dropbench.workloads.catalog import GENERATOR_KEYS, GENERATORS, GRAPH_KEYS
 from dropbench.workloads.generators.generate import generate
 from dropbench.workloads.graph import Graph
-from dropbench.workloads.programs.catalog import PROGRAMS
+from dropbench.workloads.programs.catalog import PROGRAMS, shipped_name
 from dropbench.workloads.spec import Key, Spec
 
 # Measured peaks while a graph is generated, traced by the oracle, laid out and checked, with a margin.
@@ -25,7 +25,9 @@ class GraphSource:
         if self.path and not self.path.exists():
             if self.path.suffix or len(self.path.parts) > 1:
                 raise InputError(f"there is no workload file {spec.name!r}")
-            raise unknown("workload", spec.name, [*GENERATORS, *PROGRAMS])
+            if shipped_name(spec.name):
+                raise InputError(f"{spec.name} is a program, and has no graph; name a generator or a heap's file")
+            raise spec.unknown("workload", [*GENERATORS, *PROGRAMS])
         self.keys: Mapping[str, Key] = (
             GRAPH_KEYS if self.path else GENERATOR_KEYS | dict(GENERATORS[self.name].own_keys)
         )

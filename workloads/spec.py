@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
@@ -74,6 +74,13 @@ class Spec:
         """One point of a sweep. A label is extended, so that the points stay apart."""
         label = self.label and f"{self.label} {key}={value}"
         return replace(self, values={**self.values, key: value}, label=label)
+
+    def unknown(self, kind: str, known: Collection[str]) -> InputError:
+        """The error for a name that is none of the known ones, though it may start with one."""
+        first = re.split(r"[:,\s]", self.name)[0].lower()
+        if first not in known:
+            return unknown(kind, self.name, known)
+        return InputError(f"bad {kind} {self.name!r}; write {first}:KEY=VALUE, and give each {kind} on its own")
 
     def resolve(self, keys: Mapping[str, Key]) -> dict[str, Any]:
         """Every key's value, with the defaults filled in."""

@@ -11,7 +11,7 @@ from dropbench.harness.benches.base import Prepared, Subject
 from dropbench.harness.benches.executable_bench import ExecutableBench
 from dropbench.kernels.allocators.catalog import ALLOCATORS
 from dropbench.kernels.export import LINK_FLAG, export_build
-from dropbench.kernels.lean import find_lean
+from dropbench.kernels.lean import find_lean, first_error
 from dropbench.kernels.native import cache
 from dropbench.kernels.native.build import Build
 from dropbench.results.records import Case, Settings
@@ -78,6 +78,4 @@ class ExecutableSubject(Subject):
     def _tool(self, name: str, *arguments: str | Path) -> None:
         ran = self.lean.run(name, *arguments)
         if ran.returncode:
-            lines = (ran.stdout + ran.stderr).splitlines()
-            cause = next((line for line in lines if "error" in line or "undefined" in line), " ".join(lines))
-            raise InputError(f"{name} cannot build {self.source.name}: {cause}")
+            raise InputError(f"{name} cannot build {self.source.name}: {first_error(ran)}")

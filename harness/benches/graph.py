@@ -9,6 +9,7 @@ from typing import Any
 from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
 from dropbench.harness.benches.graph_bench import GraphBench
+from dropbench.harness.provenance import require_memory
 from dropbench.kernels import builds
 from dropbench.kernels.image import Image
 from dropbench.kernels.loops import Code
@@ -64,6 +65,8 @@ class GraphSubject(Subject):
 
     def _save(self, copies: list[Graph], folder: Path) -> None:
         values, first = self.source.values, copies[0]
+        # A file's own size says nothing of its objects' sizes. A worker holds the heap, and a copy to restore.
+        require_memory(2 * sum(int(copy.sizes.sum()) for copy in copies), self.case.workload)
         Image.of(copies, values["placement"], values["seed"], bystanders=self.case.measure == "churn").save(folder)
         facts = {"fingerprint": first.fingerprint(), "shape": shape_of(first), "copies": len(copies)}
         (folder / "facts.json").write_text(json.dumps(facts))

@@ -7,13 +7,12 @@ from typing import Annotated
 
 import typer
 
-from dropbench import workloads
 from dropbench.errors import InputError
 from dropbench.harness.commands.options import Options, exit_if_failed, present, with_options
+from dropbench.workloads.programs.catalog import lean_sources
 from dropbench.workloads.spec import Spec
 
 PROGRAM_BUDGET_S = 10.0
-PROGRAMS = Path(workloads.__file__).with_name("programs")
 
 
 def export(
@@ -44,11 +43,9 @@ def lean(
 
     from dropbench.harness.planning import DEFAULT_STRATEGIES
 
-    path = Path(program)
-    if not path.exists() and (shipped := PROGRAMS / f"{program}.lean").exists():
-        path = shipped
+    path = lean_sources().get(program.lower().replace("_", "-"), Path(program))
     if path.suffix != ".lean":
-        raise InputError(f"{program!r} is no Lean program; give a .lean file, or a name from `dropbench list`")
+        raise InputError(f"{program!r} is no Lean program; give a .lean file, or one of {', '.join(lean_sources())}")
     words = shlex.join(arguments or [])
     label = " ".join(f"{Path(program).name} {words}".replace(",", " ").split())
     workload = Spec(str(path), {"label": label} | ({"args": quote(words)} if words else {}))

@@ -9,7 +9,7 @@ import typer
 from dropbench.kernels.allocators.catalog import ALLOCATORS
 from dropbench.kernels.strategies.catalog import STRATEGIES
 from dropbench.workloads.catalog import GENERATOR_KEYS, GENERATORS
-from dropbench.workloads.programs.catalog import PROGRAMS, program_keys
+from dropbench.workloads.programs.catalog import PROGRAMS, lean_sources, program_keys
 from dropbench.workloads.spec import Key
 
 
@@ -51,6 +51,7 @@ def list_names() -> None:
             ("FILE.ir", "your own; each program takes"),
             *_keys(program_keys()),
         ],
+        "Whole Lean programs (lean)": [(", ".join(lean_sources()), "")],
         "Strategies (-s)": [
             *(row for name, each in STRATEGIES.items() for row in [(name, each.summary), *_keys(each.keys)]),
             ("FILE.py", "your own drop(root, parameter); takes parameter"),

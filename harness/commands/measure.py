@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dropbench.harness.commands.nightly import publish
 from dropbench.harness.commands.options import Options, SuiteFile, exit_if_failed, present, with_options
 
 
@@ -24,8 +25,12 @@ def sweep(options: Options, suite: SuiteFile = None) -> None:
     exit_if_failed(measured)
 
 
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.")]) -> None:
-    """Write a run's page and tables again from its samples, finished or not."""
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or a history.")]) -> None:
+    """Write a run's page and tables again from its samples, finished or not; or a history's site."""
     from dropbench.results.folder import read_run
+    from dropbench.results.history import NIGHTS
 
-    present(read_run(folder))
+    if (folder / NIGHTS).is_dir():
+        publish(folder)
+    else:
+        present(read_run(folder))

@@ -32,6 +32,7 @@ HistoryFolder = Annotated[
 @with_options()
 def nightly(options: Options, history: HistoryFolder, suite: SuiteFile = None) -> None:
     """Add a night to a history, and rewrite its site. Exit 1 on the night that confirms a regression."""
+    from dropbench.harness.execute import write_outputs
     from dropbench.harness.suite import Suite
     from dropbench.results.history import read_history, start_history
     from dropbench.results.series import confirms_regression
@@ -41,28 +42,30 @@ def nightly(options: Options, history: HistoryFolder, suite: SuiteFile = None) -
     start_history(history)
     read_history(history)  # To refuse a newer format before any work.
     run = options.measure("nightly", suite)
-    review = _publish(run, history, keep_folder=options.out is not None)
+    write_outputs(run)
+    review = publish(history, run)
+    if options.out is None:
+        shutil.rmtree(run.folder)
     if confirms_regression(review.series, review.history.nights[-1]):
         raise typer.Exit(EXIT_REGRESSION)
     exit_if_failed(run)
 
 
-def _publish(run: "Run", folder: Path, *, keep_folder: bool) -> "Review":
-    """Only a finished run enters the history. The lock makes each writer's verdict and site include the last's."""
-    from dropbench.harness.execute import write_outputs
+def publish(folder: Path, run: "Run | None" = None) -> "Review":
+    """Add a finished run, if any, and write the site. The lock makes each writer's verdict include the last's."""
     from dropbench.kernels.native import locks
     from dropbench.reports.history import Review
     from dropbench.reports.site import write_site
     from dropbench.reports.terminal import print_answer
     from dropbench.results.history import RUNS, add_night, name_of, read_history
 
-    write_outputs(run)
     with locks.held(folder / ".lock", "a night"):
-        shutil.copytree(run.folder, folder / RUNS / name_of(run), dirs_exist_ok=True)
-        review = Review(add_night(read_history(folder), run))
+        history = read_history(folder)
+        if run:
+            shutil.copytree(run.folder, folder / RUNS / name_of(run), dirs_exist_ok=True)
+            history = add_night(history, run)
+        review = Review(history)
         page = write_site(review)
-    if not keep_folder:
-        shutil.rmtree(run.folder)
     print_answer(review.answer(), page)
     return review
 

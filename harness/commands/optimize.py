@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from dropbench.errors import InputError
+from dropbench.workloads.programs.catalog import path_of
 
 
 def opt(
-    file: Annotated[Path, typer.Argument(metavar="FILE.ir", help="A program.")],
+    file: Annotated[str, typer.Argument(metavar="FILE.ir", help="A program, or the name of a shipped one.")],
     passes: Annotated[
         list[str], typer.Option("--passes", metavar="A,B", help="The passes to run, in order, or `all`.")
     ],
@@ -26,7 +27,7 @@ def opt(
     from dropbench.workloads.ir.parser import read
     from dropbench.workloads.ir.printer import show
 
-    names, program = pass_names(",".join(passes)), read(file)
+    names, program = pass_names(",".join(passes)), read(path_of(file))
     if not program.decls:
         raise InputError(f"{file} has no declarations; make a program with `dropbench import`")
     for name, outcome in run_passes(program, names):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dropbench.results.records import Kind
 
 EXIT_REGRESSION, EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED = 1, 2, 3, 130
+EXIT_OUR_FAULT = 70  # Python's own status for an exception would pass for a regression.
 
 
 def _option(*names: str, metavar: str | None = None, help: str) -> Any:
@@ -67,7 +68,9 @@ class Options:
     workers: Annotated[
         int | None, _option("--workers", metavar="N", help="Fresh processes: 10, or 40 for a night.")
     ] = None
-    budget: Annotated[float | None, _option("--budget", metavar="SECONDS", help="Wall time for each cell: 1.5.")] = None
+    budget: Annotated[
+        float | None, _option("--budget", metavar="SECONDS", help="The most wall time for each cell: 1.5.")
+    ] = None
     timeout: Annotated[
         float | None, _option("--timeout", metavar="SECONDS", help="For one sample: 10, and more for large heaps.")
     ] = None
@@ -76,7 +79,7 @@ class Options:
     ] = None
     huge_pages: Annotated[bool | None, _option("--huge-pages/--no-huge-pages", help="Off by default.")] = None
     noise_band: Annotated[
-        float | None, _option("--noise-band", metavar="SHARE", help="Differences within it are 'same': 0.02.")
+        str | None, _option("--noise-band", metavar="SHARE", help="Differences within it are 'same': 2%.")
     ] = None
     instructions: Annotated[
         bool | None, _option("--instructions/--no-instructions", help="Counted if valgrind is installed.")

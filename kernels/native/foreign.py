@@ -49,6 +49,8 @@ def _slots(_files: frozenset[str]) -> list[tuple[ctypes.c_int64, int]]:
     ctypes binds symbols at once, so the linker has filled in every such slot by now.
     """
     frees = [address_in(PROCESS, name) for name in ("free", "free_sized", "mi_free") if hasattr(PROCESS, name)]
+    # A Python that is not position-independent gives its own stub as `free`, where a library's calls go to libc's.
+    frees.append(address_in(ctypes.CDLL("libc.so.6"), "free"))
     slots = []
     for start, end, permissions, file in _mappings():
         if file in _files and permissions in ("r--p", "rw-p"):

@@ -44,6 +44,8 @@ def linked(build: Build) -> tuple[binding.ModuleRef, binding.TargetMachine, list
     llvm.hide_all_but(whole, exports)
     whole.verify()
     llvm.optimize(whole, machine, level)
+    if any(each.is_declaration and each.name.startswith(("Py", "numba_gil")) for each in whole.functions):
+        raise InputError(f"{build.sources[0]} needs Python to run, as `print` does; count events with `probe` instead")
     return whole, machine, sorted({path for paths in depends for path in paths})
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from dropbench.errors import InputError, unknown
+from dropbench.errors import InputError
 from dropbench.kernels.lean import find_lean
 from dropbench.workloads.spec import Key, Spec, whole
 
@@ -17,6 +17,10 @@ class Strategy(NamedTuple):
     replays: bool = False  # Follows a list worked out beforehand, so it suits dead graphs only.
     frees: bool = True
     library: str | None = None  # Of a C function. Without one, Lean's runtime.
+
+    @property
+    def is_lean(self) -> bool:
+        return self.source is None and self.library is None
 
 
 def _capacity(default: int) -> dict[str, Key]:
@@ -50,7 +54,6 @@ class Loop(NamedTuple):
     parameter: int
     replays: bool
     frees: bool
-    is_lean: bool
 
 
 def find(spec: Spec) -> Strategy:
@@ -58,8 +61,10 @@ def find(spec: Spec) -> Strategy:
     if spec.name.lower() in STRATEGIES:
         return STRATEGIES[spec.name.lower()]
     path = spec.path
+    if path.suffix in (".c", ".cc", ".cpp"):
+        raise InputError(f"{spec.name} is source code; build it with `cc -O2 -shared -fPIC`, and give the .so file")
     if path.suffix != ".py" and not {".so", ".dylib"} & set(path.suffixes):
-        raise unknown("strategy", spec.name, STRATEGIES)
+        raise spec.unknown("strategy", STRATEGIES)
     if not path.is_file():
         raise InputError(f"there is no strategy file {spec.name!r}")
     if path.suffix == ".py":
@@ -71,13 +76,12 @@ def resolve(spec: Spec) -> Loop:
     strategy = find(spec)
     values = spec.resolve(strategy.keys)
     library, symbol = strategy.library, values.get("symbol", "drop")
-    is_lean = strategy.source is None and library is None
-    if is_lean:
+    if strategy.is_lean:
         library, symbol = _lean_runtime(), "lean_dec_ref_cold"
     elif library:
         _require_symbol(library, symbol)
     parameter = next(iter(values.values()), 0)
-    return Loop(strategy.source, library, symbol, parameter, strategy.replays, strategy.frees, is_lean)
+    return Loop(strategy.source, library, symbol, parameter, strategy.replays, strategy.frees)
 
 
 def _lean_runtime() -> str:

@@ -53,6 +53,12 @@ def test_a_timed_loop_calls_nothing_of_numbas(strategy):
     assert not ours & {"llvm.trap", "dropbench_probe", "dropbench_free_small", "dropbench_free_big"}
 
 
+def test_a_loop_that_prints_is_refused_with_the_cause(tmp_path):
+    (tmp_path / "noisy.py").write_text("def drop(root, parameter):\n    print(root)")
+    with pytest.raises(InputError, match="needs Python to run"):
+        compiled([builds.timed(str(tmp_path / "noisy.py"), "flat")])
+
+
 def test_nothing_compiles_the_second_time(tiny, compilations):
     assert compiled([tiny]) == compiled([tiny])
     assert compilations == [[tiny]]
@@ -99,7 +105,7 @@ def test_numba_settings_have_caches_of_their_own_and_are_recorded(monkeypatch):
     monkeypatch.setenv("NUMBA_OPT", "0")
     (plain,) = compiled([optimised])
     assert cache.read(plain) != cache.read(usual)
-    assert this_host().numba_settings == {"NUMBA_OPT": "0"}
+    assert this_host().variables == {"NUMBA_OPT": "0"}
     assert type(loop)(loop.loop, loop.code._replace(timed=str(plain)), heap).time_drop() > 0
 
 

@@ -49,6 +49,21 @@ def test_a_strategy_that_failed_somewhere_does_not_lead():
     assert "bold has no time on b (crashed)" in notes(run)
 
 
+def test_a_clear_verdict_leads_an_unclear_one():
+    run = invented({"a": {"dfs": 1, "near": 1, "far": 3}}, noise=0.1)
+    assert answer(run).headline.startswith("far is")
+
+
+def test_churn_is_named_where_every_case_has_it():
+    assert answer(invented({"a": {"dfs": 1, "deque": 2}}, measure="churn")).headline.endswith("on a (churn).")
+
+
+def test_a_heap_that_cycles_hold_is_named():
+    run = invented({"a": {"dfs": 1, "deque": 2}})
+    leaky = run.checks[0].model_copy(update={"shape": {"objects": 100, "leaked": 90}})
+    assert "Cycles hold 90% of the objects of a" in notes(replace(run, checks={0: leaky}))
+
+
 def test_each_strategy_is_compared_with_its_own_groups_baseline():
     run = invented({"a": {"dfs": 1, "deque": 0.5}, "b": {"lean": 1, "deque": 2}}, noise=0)
     found = answer(run)

@@ -158,6 +158,18 @@ def test_a_folder_with_somebodys_index_is_left_alone(cli, tmp_path):
     assert (tmp_path / "index.html").read_text() == "mine"
 
 
+def test_a_runs_folder_is_no_history(cli, tmp_path):
+    (tmp_path / "plan.json").touch()
+    assert "is a run, not a history" in cli("nightly", "--history", ".", *QUICK).stderr
+
+
+def test_report_writes_a_historys_site_and_adds_no_night(cli, add, tmp_path):
+    add(), add()
+    assert cli("report", "h").returncode == 0
+    assert len(pd.read_csv(tmp_path / "h/history.csv")["run"].unique()) == 2
+    assert (tmp_path / "h/index.html").exists()
+
+
 def test_a_run_is_added_once(add, tmp_path):
     run = night_run()
     history = add_night(read_history(tmp_path / "h"), run)

@@ -26,7 +26,7 @@ def test_the_smallest_adequate_capacity_is_recommended_with_its_cost():
     run = confirmed_on(capacity_sweep({"tree": PLATEAU, "list": [1.3] * 6}), [PLATEAU])
     assert said(run).startswith("Capacity 4 is enough: fresh workers confirm")
     assert "No capacity helps deque on list." in said(run)
-    assert "slower than the baseline on 1 workload (worst 1.30x, list)" in said(run)
+    assert "faster than dfs on 1 of 2 workloads (1.98x, tree) and slower on 1 (1.30x, list)" in said(run)
 
 
 def test_only_the_shortlist_and_its_rivals_are_timed_again():

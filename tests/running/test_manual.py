@@ -24,6 +24,11 @@ def test_the_manuals_strategy_runs(cli, tmp_path):
     assert table.loc["leaves.py", "pushes"].sum() < table.loc["dfs", "pushes"].sum()
 
 
+def test_the_manuals_program_runs(cli, tmp_path):
+    (tmp_path / "size.ir").write_text(example("ir.md", ""), encoding="utf-8")
+    assert cli("eval", "size.ir", "41").stdout == "42\n"
+
+
 def test_the_manuals_suite_is_sound(tmp_path):
     (tmp_path / "suite.toml").write_text(example("usage.md", "toml"))
     cases = make_plan("run", Suite.read(tmp_path / "suite.toml"), command="test").cases

@@ -1,10 +1,16 @@
+import os
+import subprocess
+from importlib.metadata import version
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from runs import COMMAND
 
 from dropbench import InputError
 from dropbench.harness.planning import make_plan
 from dropbench.harness.suite import BUILT_IN, Suite
+from dropbench.results.difference import plan_difference
 from dropbench.workloads.catalog import GENERATORS
 from dropbench.workloads.spec import Spec, whole
 
@@ -48,7 +54,17 @@ def test_a_path_or_label_may_hold_colons_and_commas():
         ("run -s dfs:capacity=3", "unknown dfs key 'capacity'"),
         ("run -s dfs -s dfs", "tell them apart with label="),
         ("run -s mine.py", "no strategy file 'mine.py'"),
-        ("run -a maloc", "did you mean 'malloc'?"),
+        ("run -s deque:32", "write deque:KEY=VALUE"),
+        ("run -w tree,list", "give each workload on its own"),
+        ("run -s mine.c", "is source code; build it"),
+        ("run tree", "to name a workload, use -w"),
+        ("run --budget 0", "bad budget 0"),
+        ("run --noise-band wide", "bad noise_band 'wide'"),
+        ("run -w tree:n=8 --vary n=1K..1M", "n cannot vary"),
+        ("sweep -s deque:capacity=8", "capacity cannot vary"),
+        ("sweep -s adaptive", "no strategy here has a capacity"),
+        ("lean hashmap", "or one of binary-trees,"),
+        ("run -a jemalloc", "choose from flat, malloc, mimalloc"),
         ("run -w tree --measure chrun", "did you mean 'churn'?"),
         ("run -w tree -s floor --measure churn", "the floor bounds a single drop"),
         ("run -w tree --passes sink", "passes apply to programs"),
@@ -82,6 +98,44 @@ def test_what_is_not_installed_is_named_with_its_remedy(cli, monkeypatch):
     lean.find_lean.cache_clear()
     assert "install Lean 4" in cli("run", "-w", "tree", "-s", "lean").stderr
     assert "apt install libmimalloc" in cli("run", "-w", "tree", "-a", "mimalloc").stderr
+
+
+def test_a_preloaded_allocator_is_never_timed_under_another_name(monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", "libjemalloc.so")
+    with pytest.raises(InputError, match="LD_PRELOAD is set"):
+        plan_of(workloads="tree", allocator="malloc")
+
+
+def test_an_allocators_tuning_makes_runs_incomparable(monkeypatch):
+    before = plan_of(workloads="tree")
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
+    assert plan_difference(before, plan_of(workloads="tree")) == "MALLOC_ARENA_MAX was unset, and is 1"
+
+
+def test_a_noise_band_may_be_a_percentage():
+    assert plan_of(workloads="tree", noise_band="5%").settings.noise_band == 0.05
+
+
+def test_a_small_file_of_huge_objects_is_refused(cli, tmp_path):
+    (tmp_path / "huge.csv").write_text("parent,child,kind,size\n" + "".join(f"a,{n},string,60G\n" for n in range(99)))
+    result = cli("run", "-w", "huge.csv")
+    assert (result.returncode, "GiB of memory" in result.stderr) == (2, True)
+
+
+def test_a_fault_of_ours_never_exits_like_a_regression(cli, monkeypatch):
+    monkeypatch.setattr("dropbench.harness.planning.make_plan", None)
+    result = cli("run")
+    assert (result.returncode, "Traceback" in result.stderr) == (70, True)
+
+
+def test_an_id_is_printed_where_the_terminal_cannot_encode_it(tmp_path):
+    (tmp_path / "heap.csv").write_text("parent,child\nµ,b\n", encoding="utf-8")
+    command = [*COMMAND, "inspect", tmp_path / "heap.csv", "--order"]
+    assert rb'"\xb5" "b"' in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+
+
+def test_the_version_is_printed(cli):
+    assert cli("--version").stdout == f"dropbench {version('dropbench')}\n"
 
 
 def test_the_built_in_suite_has_every_generator_small_and_large_and_churn():

@@ -11,6 +11,7 @@ from dropbench.kernels.export import LINK_FLAG, export_build
 from dropbench.kernels.lean import Lean, find_lean
 from dropbench.kernels.native import link
 from dropbench.kernels.native.build import compiled
+from dropbench.results.folder import read_run
 from dropbench.workloads.spec import Spec
 
 EVERYTHING = "mix:n=20K,surviving=0.1,persistent=0.1,atomic=0.2,placement=shuffled"
@@ -61,6 +62,7 @@ def test_leans_loop_frees_its_own_library_on_both_allocators(tmp_path):
     table = dropbench.run(prelude, ["lean", "adaptive"], allocator="malloc,mimalloc", out=tmp_path, **QUICK_OPTIONS)
     assert table["status"].tolist() == ["ok"] * 4
     assert table["objects"].min() > 50_000
+    assert {"lean", "mimalloc"} <= read_run(tmp_path).workers[0].host.versions.keys()
 
 
 @pytest.mark.needs("lean", "mimalloc")

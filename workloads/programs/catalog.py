@@ -42,6 +42,11 @@ def path_of(name: str) -> Path:
     return FOLDER / f"{shipped.replace('-', '_')}.ir" if shipped else Spec(name).path
 
 
+def lean_sources() -> dict[str, Path]:
+    """The shipped programs that `dropbench lean` can build, by name."""
+    return {path.stem.replace("_", "-"): path for path in sorted(FOLDER.glob("*.lean"))}
+
+
 def program_keys(name: str = "") -> dict[str, Key]:
     """Only a shipped program has a default `arg`."""
     shipped = PROGRAMS.get(shipped_name(name) or "")
