@@ -21,7 +21,7 @@ from dropbench.workloads.spec import Spec
 
 SEED = "2027"
 ALLOCATORS = ["flat", "mimalloc", "malloc"]
-PROGRAMS = ["binary_trees", "binary_trees_tasks", "tree_map", "hash_map", "derivatives"]
+PROGRAMS = ["binary-trees", "binary-trees-tasks", "tree-map", "hash-map", "derivatives"]
 LOSS_LIMIT = 1.03
 
 
@@ -82,13 +82,13 @@ def programs() -> Iterator[tuple[str, bool]]:
     tables = []
     for program in PROGRAMS:
         with tempfile.TemporaryDirectory() as out:
-            options = ["-sdeque", "-sadaptive", "-amimalloc", "-amalloc", "--budget=0.1", f"--out={out}"]
-            command = [sys.executable, "-m", "dropbench", "lean", program, *options]
+            options = ["-sdeque", "-sadaptive", "-amimalloc", "-amalloc", "--budget=0.1", "--workers=40"]
+            command = [sys.executable, "-m", "dropbench", "lean", program, *options, f"--out={out}"]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             tables.append(dropbench.load(out))
     table = pd.concat(tables, ignore_index=True)
     show(table, ["allocator", "strategy"])
-    ratio = table.set_index(["workload", "allocator", "strategy"])["ratio"]["hash_map", "mimalloc", "adaptive"]
+    ratio = table.set_index(["workload", "allocator", "strategy"])["ratio"]["hash-map", "mimalloc", "adaptive"]
     yield f"{ratio:.2f} of stock time on the hash map under mimalloc (0.75)", ratio <= 0.75
     yield losses(table)
 

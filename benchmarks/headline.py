@@ -1,6 +1,6 @@
 """The harness's own speed: the figures under "The harness" in docs/results.md. Exits with 1 on a miss.
 
-Usage: python benchmarks/headline.py [suite] [labels] [stock] [sweep] [commands] [scaling] [busy]
+Usage: python benchmarks/headline.py [suite] [labels] [stock] [simulated] [sweep] [commands] [scaling] [busy]
 """
 
 import contextlib
@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import psutil
 
@@ -75,6 +76,25 @@ def stock() -> Iterator[bool]:
     yield within("  our share of its time", ours.seconds / theirs.seconds, 1 / 20)
 
 
+def simulated() -> Iterator[bool]:
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from simulated_runs import CELLS, simulated_verdicts
+
+    random = np.random.default_rng(2027)
+    for loaded in (False, True):
+        equal, changed = (
+            np.array([simulated_verdicts(random, ratios, load_from_halfway=loaded) for _ in range(1000)])
+            for ratios in ([1] * CELLS, [1, 1.05, 0.95, *[1] * (CELLS - 3)])
+        )
+        print(f"1,000 simulated runs{', with load from halfway' * loaded}")
+        yield within("  runs with a false verdict", np.isin(equal, ["faster", "slower"]).any(axis=1).mean(), 0.05)
+        missed = (changed[:, :2] != ["slower", "faster"]).mean()
+        if loaded:
+            print(f"  changes of 5% left unclear: {missed:.3g}")
+        else:
+            yield within("  changes of 5% missed", missed, 0.05)
+
+
 def sweep() -> Iterator[bool]:
     print(f"default sweep, while its instructions are first counted: {timed('sweep').seconds:.3g} s")
     seconds, _, table = timed("sweep")
@@ -123,7 +143,7 @@ def busy() -> Iterator[bool]:
 
 
 PARTS: dict[str, Callable[[], Iterator[bool]]] = {
-    part.__name__: part for part in (suite, labels, stock, sweep, commands, scaling, busy)
+    part.__name__: part for part in (suite, labels, stock, simulated, sweep, commands, scaling, busy)
 }
 
 if __name__ == "__main__":

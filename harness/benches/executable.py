@@ -36,7 +36,7 @@ class ExecutableSubject(Subject):
         except ValueError as error:
             raise InputError(f"bad args in {case.workload!r}: {error}") from None
         if not ALLOCATORS[case.allocator].real:
-            raise InputError(f"{case.workload} is a native program; run it with -a malloc or -a mimalloc")
+            raise InputError(f"{case.workload} is a whole program; time it with `dropbench lean` on a real allocator")
         if self.lean.has_mimalloc and case.allocator != "mimalloc":
             raise InputError("this Lean has mimalloc built in, and can use no other; use -a mimalloc")
         specs = [Spec.parse(cell.spec) for cell in case.cells]
