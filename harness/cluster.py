@@ -60,7 +60,9 @@ def measure_on(client: Any, run: Run, progress: Progress) -> Run:
                 batch = Batch.model_validate_json(future.result())
             except distributed.KilledWorker:
                 workload = run.plan.cases[case].workload
-                raise InputError(f"{workload} killed several dask workers; give them more memory") from None
+                raise InputError(  # Dask counts a death against every task of the worker, even one that waits.
+                    f"several dask workers died while they held {workload}; see their logs, and resume with --out"
+                ) from None
             if case in run.checks:
                 running.require_unchanged(run, case, batch.checks[0].fingerprint, batch.checks[0].code_hash)
                 batch = Batch(workers=batch.workers)
