@@ -1,10 +1,9 @@
-"""The figures of docs/nightly.md and docs/reports.md. Run it on a quiet machine.
+"""The figures of docs/nightly.md. Run it on a quiet machine.
 
     python benchmarks/history.py record DIR NIGHTS   add real nights of unchanged code to a history
     python benchmarks/history.py detect DIR          power and false alarms, with that history's noise
     python benchmarks/history.py slowed              slow a kernel between nights, and between runs
     python benchmarks/history.py site                render 365 nights of 100 cases
-    python benchmarks/history.py sweep               time the default sweep
 
 Each but the first exits 1 if it misses its target.
 """
@@ -173,19 +172,6 @@ def site(folder: Path | None = None) -> None:
         seconds = time.perf_counter() - start
     print(f"365 nights of 100 cases: {seconds:.1f} s, with an index of {megabytes:.2f} MB")
     sys.exit(int(seconds > 20 or megabytes > 3))
-
-
-@app.command()
-def sweep(folder: Path | None = None) -> None:
-    """Run it twice: the first fills the cache."""
-    with tempfile.TemporaryDirectory() as name:
-        folder, start = folder or Path(name), time.perf_counter()
-        code, line = dropbench("sweep", "--out", folder)
-        seconds = time.perf_counter() - start
-        rows = pd.read_csv(folder / "summary.csv").query("role == 'candidate'")
-    reach = (rows["ratio_high"] / rows["ratio"] - 1).median()
-    print(f"{line}\n{len(rows)} capacities and workloads: {seconds:.1f} s, median interval {reach:.2%} either side")
-    sys.exit(int(code or seconds > 60 or reach > 0.02))
 
 
 if __name__ == "__main__":

@@ -175,8 +175,8 @@ def _allocators(texts: list[str], strategies: list[Spec]) -> list[str]:
     for name in names:
         if name not in ALLOCATORS:
             raise InputError(f"unknown allocator {name!r}; choose from {', '.join(ALLOCATORS)}")
-        ALLOCATORS[name].preloads()
-        if ALLOCATORS[name].real and os.environ.get("LD_PRELOAD"):
+        preloads = ALLOCATORS[name].preloads()
+        if ALLOCATORS[name].real and os.environ.get("LD_PRELOAD", "") not in ("", *preloads):
             raise InputError(f"LD_PRELOAD is set, but -a {name} times {name} and no other allocator; unset it")
         if foreign and not ALLOCATORS[name].real:
             raise InputError(f"{foreign.title} calls free(), so it cannot run on {name}; use -a malloc or -a mimalloc")
