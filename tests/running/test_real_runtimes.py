@@ -9,7 +9,7 @@ from runs import QUICK, QUICK_OPTIONS, statuses
 import dropbench
 from dropbench.kernels.export import LINK_FLAG, export_build
 from dropbench.kernels.lean import Lean, find_lean
-from dropbench.kernels.native import link
+from dropbench.kernels.native import cache, link
 from dropbench.kernels.native.build import compiled
 from dropbench.results.folder import read_run
 from dropbench.workloads.spec import Spec
@@ -102,3 +102,41 @@ def test_an_export_frees_as_leans_headers_say(tmp_path, setting, free):
     needed = {each.name for each in module.functions if each.is_declaration and not each.name.startswith("llvm.")}
     assert needed == {free, "__real_lean_dec_ref_cold"}
     assert not list(module.global_variables)  # Nothing for threads to share.
+
+
+# An array of pairs that share one leaf, with no size prefix. It exits with 0 if each is freed once, by its own address.
+WITHOUT_PREFIXES = """
+#include <stdint.h>
+#include <stdlib.h>
+enum { PAIRS = 50000 };
+static uint64_t leaf[2], pairs[PAIRS][3], array[3 + PAIRS], frees;
+static uint64_t header(uint64_t tag, uint64_t fields, uint64_t count) { return tag << 56 | fields << 48 | count; }
+void __wrap_lean_dec_ref_cold(void *);
+void __real_lean_dec_ref_cold(void *object) { abort(); }
+void mi_free(uint64_t *object) {
+    int is_pair = (uintptr_t)object - (uintptr_t)pairs < sizeof pairs && (object - *pairs) % 3 == 0;
+    if (!(is_pair || object == leaf || object == array) || !object[1]) abort();
+    object[1] = 0, frees++;
+}
+int main(void) {
+    leaf[0] = header(0, 1, PAIRS), leaf[1] = 1;
+    array[0] = header(246, 0, 1), array[1] = array[2] = PAIRS;
+    for (int i = 0; i < PAIRS; i++) {
+        uint64_t *pair = pairs[i * 7919 % PAIRS];
+        pair[0] = header(0, 2, 1), pair[1] = 1, pair[2] = (uintptr_t)leaf, array[3 + i] = (uintptr_t)pair;
+    }
+    __wrap_lean_dec_ref_cold(array);
+    return frees != PAIRS + 2;
+}
+"""
+
+
+@pytest.mark.needs("lean", "cc")
+def test_an_export_for_a_lean_with_mimalloc_frees_each_object_by_its_own_address(tmp_path):
+    headers = shutil.copytree(find_lean().prefix / "include/lean", tmp_path / "include/lean")
+    (headers / "config.h").write_text("#define LEAN_MIMALLOC\n")
+    (entry,) = compiled([export_build(Spec("adaptive"), Lean(tmp_path))])
+    (tmp_path / "loop.o").write_bytes(cache.read(entry))
+    (tmp_path / "main.c").write_text(WITHOUT_PREFIXES)
+    subprocess.run(["cc", "main.c", "loop.o", "-o", "main"], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "main"]).returncode == 0
