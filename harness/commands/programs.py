@@ -1,6 +1,5 @@
 """`import` and `eval`: making an IR program, and running one."""
 
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -75,14 +74,9 @@ def _interpret(path: Path, entry: str, arg: int, timeout_s: float) -> int:
     from dropbench.kernels.compiler.verifier import verify
     from dropbench.workloads.ir.parser import read
 
-    def give_up(*_: object) -> None:
-        raise InputError(f"{entry} {arg} took over {timeout_s:g} s; if it is only slow, raise --timeout")
-
     program = runnable(read(path), entry, arg)
     verify(program)
-    signal.signal(signal.SIGALRM, give_up)
-    signal.setitimer(signal.ITIMER_REAL, timeout_s)
     try:
-        return interpret(program, entry, arg).answer
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        return interpret(program, entry, arg, timeout_s=timeout_s).answer
+    except TimeoutError:
+        raise InputError(f"{entry} {arg} took over {timeout_s:g} s; if it is only slow, raise --timeout") from None

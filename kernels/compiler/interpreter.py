@@ -4,6 +4,8 @@ It does not assume that the program was verified. A frame is a generator that yi
 driving loop, so the program's recursion never becomes Python's.
 """
 
+import math
+import time
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -24,9 +26,11 @@ MAX_HEAP_BYTES = 64 * 2**20
 Frame = Generator["Frame", Value, "Value | Frame"]
 
 
-def interpret(program: ir.Program, entry: str, arg: int, *, max_steps: int | None = None) -> Execution:
+def interpret(
+    program: ir.Program, entry: str, arg: int, *, max_steps: float = math.inf, timeout_s: float = math.inf
+) -> Execution:
     """Run `entry arg`. Raises `Trap` if there is no answer: a `MemoryFault` for a memory error."""
-    machine = _Machine(runnable(program, entry, arg), max_steps)
+    machine = _Machine(runnable(program, entry, arg), max_steps, timeout_s)
     try:
         answer = machine.drive(machine.start(entry, arg))
         machine.place = program.by_name[entry], 0
@@ -40,12 +44,13 @@ def interpret(program: ir.Program, entry: str, arg: int, *, max_steps: int | Non
 
 
 class _Machine:
-    def __init__(self, program: ir.Program, max_steps: int | None) -> None:
+    def __init__(self, program: ir.Program, max_steps: float, timeout_s: float) -> None:
         self.program, self.graphs = program, flow.graphs(program)
         self.heap, self.startup = CheckedHeap(MAX_HEAP_BYTES), CheckedHeap(MAX_HEAP_BYTES)
         self.constants, self.static_bytes = load_statics(program)
         self.building: set[str] = set()
-        self.steps, self.max_steps = 0, float("inf") if max_steps is None else max_steps
+        self.steps, self.max_steps = 0, max_steps
+        self.deadline = time.monotonic() + timeout_s
         self.place: tuple[ir.Decl, int] = program.decls[0], 0
 
     def drive(self, frame: Frame) -> Value:
@@ -128,6 +133,8 @@ class _Machine:
             self.steps += len(node.steps)
             if self.steps > self.max_steps:
                 raise OutOfSteps(self.max_steps)
+            if time.monotonic() > self.deadline:
+                raise TimeoutError
             for position, (step, types) in enumerate(node.steps):
                 self.place = function, step.line
                 if type(step) is not ir.Let:
