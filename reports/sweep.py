@@ -132,7 +132,7 @@ def remark_on(advice: Advice, curve: Curve) -> str:
     if curve in advice.falling:
         return "still falling"
     if curve in advice.helped:
-        return f"levels off at {advice.enough_for(curve)}"
+        return f"near its best at {advice.enough_for(curve)}"
     if not curve.has_bounds:
         return "not enough data"
     return "no capacity helps" if curve in advice.unhelped else "no clear gain"
