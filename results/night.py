@@ -1,6 +1,7 @@
 """What a history keeps of one run. A change to these models is a change of format: see docs/nightly.md."""
 
 import math
+from collections import defaultdict
 from datetime import datetime
 
 import numpy as np
@@ -9,13 +10,13 @@ from pydantic import AwareDatetime, Field, PositiveFloat
 
 from dropbench.results.difference import conditions
 from dropbench.results.folder import Run
-from dropbench.results.outcomes import Outcome, Outcomes, log_ratios_of
+from dropbench.results.outcomes import Outcome, Outcomes
 from dropbench.results.records import Record
 from dropbench.results.statistics import MIN_WORKERS
-from dropbench.results.summary import per_worker
 
 HISTORY_FORMAT = 1
-TRIMMED = 0.2  # Of the workers, at either end: a few always have bad luck in memory layout.
+QUIET_SHARE, LEAST_QUIET = 0.25, 10  # Of the workers, whose word counts.
+TRIMMED = 0.2  # Of those, at either end: a few always have bad luck in memory layout.
 
 
 class NightCell(Record):
@@ -53,8 +54,12 @@ class Night(Record):
 def night_of(run: Run, name: str, added: datetime) -> Night:
     """From a run whose cases each end in the control."""
     plan = run.plan
-    controls = {number: len(case.cells) - 1 for number, case in enumerate(plan.cases)}
-    log_ratios = log_ratios_of(per_worker(run, against=controls))
+    fastest: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)  # Log times, by place and worker.
+    failures = run.failures
+    for worker in run.workers:
+        for timing in worker.timings:
+            if (place := (timing.case, timing.cell)) not in failures:
+                fastest[place][worker.index] = math.log(min(timing.samples["elapsed_ns"]))
     cases = []
     for number, (*own, control) in enumerate(Outcomes(run).by_case):
         case, check = plan.cases[number], run.checks[number]
@@ -67,17 +72,22 @@ def night_of(run: Run, name: str, added: datetime) -> Night:
                 conditions=conditions(case, check, plan.settings),
                 code_hash=check.code_hash,
                 control_ns=_stored(control.elapsed_ns),
-                cells=[_cell(each, log_ratios.get(each.place, [])) for each in own],
+                cells=[_cell(each, fastest[each.place], fastest[control.place]) for each in own],
             )
         )
     facts = plan.model_dump(include={"command", "commit", "dirty"})
     return Night(run=name, added=added, noise_band=plan.settings.noise_band, cases=cases, **facts)
 
 
-def _cell(outcome: Outcome, log_ratios: ArrayLike) -> NightCell:
-    values = np.asarray(log_ratios, float)
-    values = values[~np.isnan(values)]
-    mean, error = trimmed_mean(values)
+def _cell(outcome: Outcome, own: dict[int, float], control: dict[int, float]) -> NightCell:
+    """Judged on the night's quietest moments.
+
+    A neighbour on the same physical core slows some loops far more than it slows the control, so a
+    typical ratio would follow the host's load. Both times choose the workers, so that neither is favoured.
+    """
+    workers = sorted(own.keys() & control.keys(), key=lambda worker: own[worker] + control[worker])
+    quietest = workers[: max(LEAST_QUIET, int(QUIET_SHARE * len(workers)))]
+    mean, error = trimmed_mean([own[worker] - control[worker] for worker in quietest])
     return NightCell(
         strategy=outcome.cell.title,
         status=outcome.status,
@@ -85,7 +95,7 @@ def _cell(outcome: Outcome, log_ratios: ArrayLike) -> NightCell:
         objects=outcome.counts.get("objects"),
         ratio=_stored(math.exp(mean)),
         error=_stored(error),
-        workers=len(values),
+        workers=len(workers),
     )
 
 

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from dropbench.reports.history import Review
     from dropbench.results.folder import Run
 
-# Most of a night's error is its workers' luck in memory layout, and nobody waits for a night.
-NIGHTLY_WORKERS = 40
+# Only the quietest workers count, their luck in memory layout must even out, and nobody waits for a night.
+NIGHTLY_WORKERS = 100
 
 HistoryFolder = Annotated[
     Path, typer.Option("--history", metavar="DIR", help="The nights so far, and their site.", show_default=False)

@@ -66,7 +66,7 @@ class Options:
         str | None, _option("--runner", metavar="paired|pyperf", help="pyperf's gives times but no verdicts.")
     ] = None
     workers: Annotated[
-        int | None, _option("--workers", metavar="N", help="Fresh processes: 10, or 40 for a night.")
+        int | None, _option("--workers", metavar="N", help="Fresh processes: 10, or 100 for a night.")
     ] = None
     budget: Annotated[
         float | None, _option("--budget", metavar="SECONDS", help="The most wall time for each cell: 1.5.")

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,7 @@ from dropbench.harness.commands.options import Options
 from dropbench.reports.history import Review
 from dropbench.reports.markdown import to_markdown
 from dropbench.results.history import add_night, read_history, start_history
+from dropbench.results.night import night_of
 from dropbench.results.series import confirms_regression
 
 QUICK = ["-w", "tree:n=1K", "--workers", "3", "--budget", "0.05", "--no-instructions"]
@@ -68,6 +70,14 @@ def test_an_improvement_is_reported_and_raises_no_alarm(add):
 def test_a_slow_machine_is_no_regression(add):
     review = [add(machine=speed) for speed in (1, 1, 1, 2, 2)][-1]
     assert review.answer().headline == "No change: 2 cases unchanged."
+
+
+def test_a_neighbour_that_slows_one_loop_for_most_of_the_night_moves_no_ratio():
+    calm = night_run(workers=100)
+    busy = night_run(deque=1.3, machine=1.2, workers=100).workers
+    run = replace(calm, workers=busy[:75] + calm.workers[75:])
+    (case,) = night_of(run, "night", run.plan.created).cases
+    assert [cell.ratio for cell in case.cells] == pytest.approx([2, 2], rel=0.005)
 
 
 def test_a_mended_regression_leaves_the_headline_and_stays_on_record(add):
