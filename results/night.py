@@ -5,7 +5,7 @@ from collections import defaultdict
 from datetime import datetime
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import AwareDatetime, Field, PositiveFloat
 
 from dropbench.results.difference import conditions
@@ -15,8 +15,12 @@ from dropbench.results.records import Record
 from dropbench.results.statistics import MIN_WORKERS
 
 HISTORY_FORMAT = 1
-QUIET_SHARE, LEAST_QUIET = 0.25, 10  # Of the workers, whose word counts.
-TRIMMED = 0.2  # Of those, at either end: a few always have bad luck in memory layout.
+SMALL_OBJECTS = 100_000  # A few megabytes, which need little of a shared cache.
+QUIET_SHARE, LEAST_QUIET = 0.25, 10  # Of the workers.
+STRETCHES = 5
+TRIMMED = 0.2  # Of the workers, at either end: a few always have bad luck in memory layout.
+
+Logs = NDArray[np.float64]  # Each worker's fastest time, as a logarithm, in the order that they ran.
 
 
 class NightCell(Record):
@@ -63,6 +67,7 @@ def night_of(run: Run, name: str, added: datetime) -> Night:
     cases = []
     for number, (*own, control) in enumerate(Outcomes(run).by_case):
         case, check = plan.cases[number], run.checks[number]
+        objects = check.shape.get("objects", math.inf)
         cases.append(
             NightCase(
                 workload=case.workload,
@@ -72,22 +77,17 @@ def night_of(run: Run, name: str, added: datetime) -> Night:
                 conditions=conditions(case, check, plan.settings),
                 code_hash=check.code_hash,
                 control_ns=_stored(control.elapsed_ns),
-                cells=[_cell(each, fastest[each.place], fastest[control.place]) for each in own],
+                cells=[_cell(each, fastest[each.place], fastest[control.place], objects) for each in own],
             )
         )
     facts = plan.model_dump(include={"command", "commit", "dirty"})
     return Night(run=name, added=added, noise_band=plan.settings.noise_band, cases=cases, **facts)
 
 
-def _cell(outcome: Outcome, own: dict[int, float], control: dict[int, float]) -> NightCell:
-    """Judged on the night's quietest moments.
-
-    A neighbour on the same physical core slows some loops far more than it slows the control, so a
-    typical ratio would follow the host's load. Both times choose the workers, so that neither is favoured.
-    """
-    workers = sorted(own.keys() & control.keys(), key=lambda worker: own[worker] + control[worker])
-    quietest = workers[: max(LEAST_QUIET, int(QUIET_SHARE * len(workers)))]
-    mean, error = trimmed_mean([own[worker] - control[worker] for worker in quietest])
+def _cell(outcome: Outcome, own: dict[int, float], control: dict[int, float], objects: float) -> NightCell:
+    workers = sorted(own.keys() & control.keys())
+    judge = _at_quietest if objects <= SMALL_OBJECTS else _all_night
+    mean, error = judge(np.array([own[each] for each in workers]), np.array([control[each] for each in workers]))
     return NightCell(
         strategy=outcome.cell.title,
         status=outcome.status,
@@ -97,6 +97,28 @@ def _cell(outcome: Outcome, own: dict[int, float], control: dict[int, float]) ->
         error=_stored(error),
         workers=len(workers),
     )
+
+
+def _at_quietest(own: Logs, control: Logs) -> tuple[float, float]:
+    """For a small heap. A neighbour on the same core slows some loops far more than it slows the control.
+
+    Both times choose the workers, so that neither is favoured.
+    """
+    quietest = np.argsort(own + control)[: max(LEAST_QUIET, int(QUIET_SHARE * len(own)))]
+    return trimmed_mean((own - control)[quietest])
+
+
+def _all_night(own: Logs, control: Logs) -> tuple[float, float]:
+    """For a large heap, or a program, whose ratio follows its share of a cache that neighbours use too.
+
+    Its fastest moments are rare luck. And that share drifts for minutes, so a night is known
+    no better than its stretches agree.
+    """
+    mean, error = trimmed_mean(own - control)
+    if len(own) < STRETCHES * MIN_WORKERS:
+        return mean, error
+    stretches = [trimmed_mean(each)[0] for each in np.array_split(own - control, STRETCHES)]
+    return mean, max(error, float(np.std(stretches, ddof=1)))
 
 
 def trimmed_mean(values: ArrayLike) -> tuple[float, float]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dropbench.reports.history import Review
     from dropbench.results.folder import Run
 
-# Only the quietest workers count, their luck in memory layout must even out, and nobody waits for a night.
+# Enough to meet quiet moments and even out luck in memory layout. Nobody waits for a night.
 NIGHTLY_WORKERS = 100
 
 HistoryFolder = Annotated[

@@ -80,6 +80,15 @@ def test_a_neighbour_that_slows_one_loop_for_most_of_the_night_moves_no_ratio():
     assert [cell.ratio for cell in case.cells] == pytest.approx([2, 2], rel=0.005)
 
 
+def test_a_large_heap_ignores_a_lucky_stretch_and_doubts_its_night():
+    usual, lucky = night_run(workers=100), night_run(deque=2, machine=0.3, workers=100)
+    large = usual.checks[0].model_copy(update={"shape": {"objects": 1 << 20}})
+    run = replace(usual, checks={0: large}, workers=lucky.workers[:20] + usual.workers[20:])
+    steady, moved = night_of(run, "night", run.plan.created).cases[0].cells
+    assert moved.ratio == pytest.approx(2, rel=0.005)
+    assert steady.error < 0.01 < 0.2 < moved.error
+
+
 def test_a_mended_regression_leaves_the_headline_and_stays_on_record(add):
     review = [add(ratio, noise=0) for ratio in (1, 1, 1, 1.5, 1.5, 1, 1)][-1]
     assert review.answer().headline.startswith("One improvement")
