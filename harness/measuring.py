@@ -36,8 +36,7 @@ class Rig:
     def __init__(self, plan: Plan, cases: Iterable[int]) -> None:
         self.plan, self.settings = plan, plan.settings
         self.subjects = {case: subject_of(plan.cases[case], plan.settings) for case in cases}
-        own = [plan.cases[case] for case in self.subjects]
-        self.host, self._uses_lean = provenance.this_host(own), provenance.uses_lean(own)
+        self.host = provenance.this_host([plan.cases[case] for case in self.subjects])
         self.prepared: dict[int, Prepared] = {}
         self._code_hashes: dict[int, str] = {}
         for case, subject in self.subjects.items():
@@ -165,7 +164,7 @@ class Rig:
         return [(allocator, own) for (allocator, _, _), own in shared.items()]
 
     def environment(self, allocator: str) -> dict[str, str]:
-        preloads = ALLOCATORS[allocator].preloads() + (find_lean().preloads if self._uses_lean else [])
+        preloads = ALLOCATORS[allocator].preloads() + (find_lean().preloads if "lean" in self.host.versions else [])
         own = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1", "LD_PRELOAD": " ".join(preloads)}
         if self.settings.huge_pages:
             tunables = ":".join(filter(None, [os.environ.get("GLIBC_TUNABLES"), "glibc.malloc.hugetlb=1"]))

@@ -17,7 +17,7 @@ import psutil
 from dropbench.errors import InputError
 from dropbench.kernels.allocators.catalog import ALLOCATORS
 from dropbench.kernels.lean import find_lean
-from dropbench.kernels.native.cache import code_hash
+from dropbench.kernels.native.cache import code_hash, variables
 from dropbench.kernels.strategies.catalog import find
 from dropbench.results.records import Case, Host, Settings
 from dropbench.workloads.spec import Spec
@@ -30,19 +30,19 @@ def this_host(cases: Sequence[Case] = ()) -> Host:
     versions = {name: version(name) for name in ("dropbench", "numba", "llvmlite", "numpy", "pyperf")}
     if any(case.allocator == "mimalloc" for case in cases):
         versions["mimalloc"] = _mimalloc_version()
-    if uses_lean(cases):
+    if _uses_lean(cases):
         versions["lean"] = find_lean().version
     return Host(
         name=platform.node() or "unnamed",
         cpu=_cpu(),
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
         versions={"python": platform.python_version(), "libc": " ".join(platform.libc_ver()).strip(), **versions},
-        variables={name: value for name, value in sorted(os.environ.items()) if name.startswith(TUNING_VARIABLES)},
+        variables=variables(*TUNING_VARIABLES),
         code_hash=code_hash(),
     )
 
 
-def uses_lean(cases: Sequence[Case]) -> bool:
+def _uses_lean(cases: Sequence[Case]) -> bool:
     specs = {cell.spec for case in cases for cell in case.cells}
     return any(case.measure == "program" for case in cases) or any(find(Spec.parse(spec)).is_lean for spec in specs)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +13,7 @@ from dropbench.errors import InputError
 from dropbench.results.records import FORMAT, Batch, Check, Failure, Plan, Record, Stage, Worker
 
 Stored = TypeVar("Stored", bound=Record)
+Samples = dict[str, list[float]]
 
 PLAN, SAMPLES = "plan.json", "samples"
 
@@ -37,6 +39,13 @@ class Run:
         """By case and cell, the first thing that went wrong. Such a cell has no time."""
         found = [each.failures for each in self.checks.values()] + [each.failures for each in self.workers]
         return {(each.case, each.cell): each for failures in reversed(found) for each in failures}
+
+    def sound_samples(self, stage: Stage = "main") -> Iterator[tuple[Worker, dict[tuple[int, int], Samples]]]:
+        """Each worker with its samples by case and cell, less those of cells that failed in any worker."""
+        failures = self.failures
+        for worker in self.stage(stage):
+            timed = {(each.case, each.cell): each.samples for each in worker.timings}
+            yield worker, {place: samples for place, samples in timed.items() if place not in failures}
 
 
 def write_atomically(path: Path, text: str) -> None:

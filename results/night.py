@@ -59,11 +59,9 @@ def night_of(run: Run, name: str, added: datetime) -> Night:
     """From a run whose cases each end in the control."""
     plan = run.plan
     fastest: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)  # Log times, by place and worker.
-    failures = run.failures
-    for worker in run.workers:
-        for timing in worker.timings:
-            if (place := (timing.case, timing.cell)) not in failures:
-                fastest[place][worker.index] = math.log(min(timing.samples["elapsed_ns"]))
+    for worker, sound in run.sound_samples():
+        for place, samples in sound.items():
+            fastest[place][worker.index] = math.log(min(samples["elapsed_ns"]))
     cases = []
     for number, (*own, control) in enumerate(Outcomes(run).by_case):
         case, check = plan.cases[number], run.checks[number]

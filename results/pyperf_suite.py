@@ -12,23 +12,21 @@ from dropbench.results.summary import case_titles
 
 def suite_json(run: Run) -> str | None:
     """None if no cell has a time, since pyperf has no empty suite."""
-    names, failures = _names(run.plan), run.failures
+    names = _names(run.plan)
     runs: dict[tuple[int, int], list[pyperf.Run]] = defaultdict(list)
-    for worker in run.stage("main"):
-        for timing in worker.timings:
-            if (timing.case, timing.cell) in failures:
-                continue
-            check = run.checks[timing.case]
+    for _, sound in run.sound_samples():
+        for (case, cell), samples in sound.items():
+            check = run.checks[case]
             metadata = {
-                "name": names[timing.case, timing.cell],
+                "name": names[case, cell],
                 "unit": "second",
                 "loops": 1,
                 "hostname": check.host.name,
                 "cpu_model_name": check.host.cpu,
                 "dropbench_code_hash": check.code_hash,
             }
-            seconds = [elapsed_ns / 1e9 for elapsed_ns in timing.samples["elapsed_ns"]]
-            runs[timing.case, timing.cell].append(pyperf.Run(seconds, metadata=metadata, collect_metadata=False))
+            seconds = [elapsed_ns / 1e9 for elapsed_ns in samples["elapsed_ns"]]
+            runs[case, cell].append(pyperf.Run(seconds, metadata=metadata, collect_metadata=False))
     if not runs:
         return None
     text = io.StringIO()

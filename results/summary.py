@@ -39,10 +39,8 @@ def per_worker(run: Run, stage: Stage = "main", against: dict[int, int] | None =
 
     Ratios are to the baseline, or to the cell that `against` names for the case.
     """
-    failures, rows = run.failures, []
-    for worker in run.stage(stage):
-        sound = {(each.case, each.cell): each.samples for each in worker.timings}
-        sound = {key: samples for key, samples in sound.items() if key not in failures}
+    rows = []
+    for worker, sound in run.sound_samples(stage):
         for (case, cell), samples in sound.items():
             row: dict[str, Any] = {"case": case, "cell": cell, "worker": worker.index, "host": worker.host.name}
             row |= {name: float(np.median(values)) for name, values in samples.items()}

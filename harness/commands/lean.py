@@ -9,7 +9,7 @@ import typer
 
 from dropbench.errors import InputError
 from dropbench.harness.commands.options import Options, exit_if_failed, present, with_options
-from dropbench.workloads.programs.catalog import lean_sources
+from dropbench.workloads.programs.catalog import lean_sources, spelt
 from dropbench.workloads.spec import Spec
 
 PROGRAM_BUDGET_S = 10.0
@@ -43,7 +43,7 @@ def lean(
 
     from dropbench.harness.planning import DEFAULT_STRATEGIES
 
-    path = lean_sources().get(program.lower().replace("_", "-"), Path(program))
+    path = lean_sources().get(spelt(program), Path(program))
     if path.suffix != ".lean":
         raise InputError(f"{program!r} is no Lean program; give a .lean file, or one of {', '.join(lean_sources())}")
     words = shlex.join(arguments or [])

@@ -24,8 +24,8 @@ def digest(*parts: bytes | str) -> str:
     return hashed.hexdigest()[:16]
 
 
-def numba_settings() -> dict[str, str]:
-    return {name: value for name, value in sorted(os.environ.items()) if name.startswith("NUMBA_")}
+def variables(*prefixes: str) -> dict[str, str]:
+    return {name: value for name, value in sorted(os.environ.items()) if name.startswith(prefixes)}
 
 
 @cache
@@ -37,7 +37,7 @@ def code_hash() -> str:
 
 def key(*parts: bytes | str) -> str:
     """The name of an entry made from these parts, by this code, with these tools and settings."""
-    return digest(code_hash(), _tools(), json.dumps(numba_settings()), *parts)
+    return digest(code_hash(), _tools(), json.dumps(variables("NUMBA_")), *parts)
 
 
 @cache

@@ -30,10 +30,14 @@ PROGRAMS = {
 }
 
 
+def spelt(name: str) -> str:
+    """A shipped program's name as we write it. Users may write any letter case, and underscores for hyphens."""
+    return name.lower().replace("_", "-")
+
+
 def shipped_name(name: str) -> str | None:
-    """The name in PROGRAMS that a user means, in any letter case and with hyphens or underscores."""
-    spelt = name.lower().replace("_", "-")
-    return spelt if spelt in PROGRAMS else None
+    """The name in PROGRAMS that a user means."""
+    return spelt(name) if spelt(name) in PROGRAMS else None
 
 
 def path_of(name: str) -> Path:
@@ -44,7 +48,7 @@ def path_of(name: str) -> Path:
 
 def lean_sources() -> dict[str, Path]:
     """The shipped programs that `dropbench lean` can build, by name."""
-    return {path.stem.replace("_", "-"): path for path in sorted(FOLDER.glob("*.lean"))}
+    return {spelt(path.stem): path for path in sorted(FOLDER.glob("*.lean"))}
 
 
 def program_keys(name: str = "") -> dict[str, Key]:
