@@ -15,8 +15,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 import dropbench
-from dropbench.harness.suite import Suite
-from dropbench.kernels.lean import find_lean
+from dropbench.harness.plan.suite import Suite
+from dropbench.kernels.lean.installation import find_lean
 from dropbench.workloads.spec import Spec
 
 SEED = "2027"

@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 
 import dropbench
-from dropbench.kernels.lean import find_lean
+from dropbench.kernels.lean.installation import find_lean
 
 REAL = ["mimalloc", "malloc"]
 OPTIONS = {"budget": 2.5, "instructions": False}

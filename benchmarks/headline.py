@@ -77,7 +77,7 @@ def stock() -> Iterator[bool]:
 
 
 def simulated() -> Iterator[bool]:
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
     from simulated_runs import CELLS, simulated_verdicts
 
     random = np.random.default_rng(2027)

@@ -20,15 +20,15 @@ import numpy as np
 import pandas as pd
 import typer
 
-from dropbench.harness.commands.nightly import NIGHTLY_WORKERS
-from dropbench.harness.execute import execute
-from dropbench.harness.planning import make_plan
-from dropbench.harness.progress import Progress
-from dropbench.harness.suite import Suite
+from dropbench.harness.cli.nightly import NIGHTLY_WORKERS
+from dropbench.harness.plan.planning import make_plan
+from dropbench.harness.plan.suite import Suite
+from dropbench.harness.run.launch import execute
+from dropbench.harness.run.progress import Progress
 from dropbench.kernels.strategies import dfs
-from dropbench.results.changes import Reading, fit
-from dropbench.results.history import NIGHTS, add_night, read_history, start_history
-from dropbench.results.night import Night, NightCase, NightCell
+from dropbench.results.history.changes import Reading, fit
+from dropbench.results.history.folder import NIGHTS, add_night, read_history, start_history
+from dropbench.results.history.night import Night, NightCase, NightCell
 from dropbench.results.records import OK, Settings
 
 WORKLOADS = ["wide:n=16K", "list:n=16K", "tree:n=16K", "dag:n=16K", "mix:n=16K", "tree:n=64K,placement=shuffled"]
@@ -165,8 +165,8 @@ def site(folder: Path | None = None) -> None:
         for number in range(365):
             (folder / NIGHTS / f"{number}.json").write_text(invented_night(number, random).model_dump_json())
         start = time.perf_counter()
-        from dropbench.reports.history import Review
-        from dropbench.reports.site import write_site
+        from dropbench.reports.history.answer import Review
+        from dropbench.reports.history.site import write_site
 
         megabytes = write_site(Review(read_history(folder))).stat().st_size / 1e6
         seconds = time.perf_counter() - start

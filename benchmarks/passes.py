@@ -14,14 +14,14 @@ from pathlib import Path
 import typer
 
 from dropbench import workloads
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.passes.registry import PASSES, optimize, run_passes
-from dropbench.kernels.lean import find_lean
+from dropbench.kernels.lean.installation import find_lean
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.parser import parse, read
-from dropbench.workloads.ir.printer import show
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.passes.registry import PASSES, optimize, run_passes
+from dropbench.workloads.ir.text.parser import parse, read
+from dropbench.workloads.ir.text.printer import show
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from ground_oracle import compare_with_lean
 from pass_oracle import check_order, random_order
 from random_programs import random_program

@@ -19,12 +19,12 @@ import time
 from functools import partial
 from pathlib import Path
 
-from dropbench.harness.benches.program_bench import STACK_BYTES
-from dropbench.harness.measuring import Rig
-from dropbench.harness.planning import make_plan
-from dropbench.harness.suite import Suite
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.lean import find_lean
+from dropbench.harness.benches.program.bench import STACK_BYTES
+from dropbench.harness.plan.planning import make_plan
+from dropbench.harness.plan.suite import Suite
+from dropbench.harness.run.station import Rig
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.lean.installation import find_lean
 from dropbench.workloads.programs.catalog import PROGRAMS, path_of
 
 MAX_RATIO, MAX_COMPILE_S, ROUNDS = 1.5, 20, 7
@@ -97,7 +97,7 @@ def compile_times(folder: Path) -> bool:
 
 def agree(seeds: range) -> bool:
     """The tests run the first few seeds of this."""
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
     from compiled_oracle import assert_random_programs_agree
 
     assert_random_programs_agree(seeds)

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from dropbench.workloads.graph import Graph
-from dropbench.workloads.readers.files import read_graph
-from dropbench.workloads.readers.python_objects import graph_from_objects
-from dropbench.workloads.readers.saved import save_graph
+from dropbench.workloads.graphs.graph import Graph
+from dropbench.workloads.graphs.readers.files import read_graph
+from dropbench.workloads.graphs.readers.python_objects import graph_from_objects
+from dropbench.workloads.graphs.readers.saved import save_graph
 
 OLEAN_TARGET = 1e6
 ROWS = 1 << 20

@@ -10,9 +10,9 @@ from dropbench.errors import CellError, InputError
 
 if TYPE_CHECKING:
     from dropbench.harness.api import inspect, load, load_graph, run, sweep
-    from dropbench.workloads.graph import Graph
-    from dropbench.workloads.readers.python_objects import graph_from_objects
-    from dropbench.workloads.readers.saved import save_graph
+    from dropbench.workloads.graphs.graph import Graph
+    from dropbench.workloads.graphs.readers.python_objects import graph_from_objects
+    from dropbench.workloads.graphs.readers.saved import save_graph
 else:
     _HOMES = {
         **dict.fromkeys(("inspect", "load", "load_graph", "run", "sweep"), "harness.api"),

@@ -1,3 +1,3 @@
-from dropbench.harness.cli import main
+from dropbench.harness.cli.main import main
 
 main()

@@ -9,17 +9,17 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import pandas as pd
 
-from dropbench.harness.execute import execute, write_outputs
-from dropbench.harness.inspection import inspect_workload
-from dropbench.harness.planning import make_plan
-from dropbench.harness.progress import Progress
-from dropbench.harness.suite import Suite
+from dropbench.harness.plan.planning import make_plan
+from dropbench.harness.plan.suite import Suite
+from dropbench.harness.run.inspection import inspect_workload
+from dropbench.harness.run.launch import execute, write_outputs
+from dropbench.harness.run.progress import Progress
 from dropbench.results.folder import read_run
 from dropbench.results.records import Kind
 from dropbench.results.summary import summarize
-from dropbench.workloads.graph import Graph
-from dropbench.workloads.load import GraphSource
-from dropbench.workloads.readers.saved import save_graph
+from dropbench.workloads.graphs.graph import Graph
+from dropbench.workloads.graphs.readers.saved import save_graph
+from dropbench.workloads.graphs.source import GraphSource
 from dropbench.workloads.spec import Spec
 
 Text: TypeAlias = str | os.PathLike[str]

@@ -7,9 +7,7 @@ object, and `release` on each dead object once it has read that object's fields.
 from collections.abc import Iterator
 
 from dropbench.kernels import layout
-from dropbench.kernels.iteration import words
-from dropbench.kernels.layout import LINK_MASK, NULL, WORD, Event, State
-from dropbench.kernels.machine import (
+from dropbench.kernels.intrinsics.machine import (
     Address,
     atomic_add_i32,
     call,
@@ -30,8 +28,10 @@ from dropbench.kernels.machine import (
     store_u16,
     unlikely,
 )
-from dropbench.kernels.state import state
-from dropbench.workloads import kinds
+from dropbench.kernels.intrinsics.state import state
+from dropbench.kernels.intrinsics.words import words
+from dropbench.kernels.layout import LINK_MASK, NULL, WORD, Event, State
+from dropbench.workloads.graphs import kinds
 
 __all__ = [
     "NULL",

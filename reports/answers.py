@@ -1,9 +1,10 @@
 """Which question a run asks."""
 
-from dropbench.reports import comparison, sweep
+from dropbench.reports.comparison import answer as comparison
 from dropbench.reports.document import Answer
-from dropbench.results.curves import axis_of
+from dropbench.reports.sweep import answer as sweep
 from dropbench.results.outcomes import Outcomes
+from dropbench.results.sweep.curves import axis_of
 
 
 def answer_to(outcomes: Outcomes) -> Answer:

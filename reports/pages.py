@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-from dropbench.reports import comparison_charts, details, drawing, sweep_charts
+from dropbench.reports import details
 from dropbench.reports.answers import answer_to
-from dropbench.reports.html import write_page
-from dropbench.results.curves import axis_of
+from dropbench.reports.comparison import charts as comparison_charts
+from dropbench.reports.render import drawing
+from dropbench.reports.render.html import write_page
+from dropbench.reports.sweep import charts as sweep_charts
 from dropbench.results.folder import Run
 from dropbench.results.outcomes import Outcomes
+from dropbench.results.sweep.curves import axis_of
 
 REPORT = "report.html"
 

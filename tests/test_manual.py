@@ -6,10 +6,10 @@ import pytest
 from runs import QUICK
 
 import dropbench
-from dropbench.harness.planning import make_plan
-from dropbench.harness.suite import Suite
+from dropbench.harness.plan.planning import make_plan
+from dropbench.harness.plan.suite import Suite
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -46,7 +46,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_a_run_stored_in_format_1_opens_whole():
-    table = dropbench.load(Path(__file__).with_name("run-format-1"))
+    table = dropbench.load(ROOT / "tests/results/run-format-1")
     assert table["status"].tolist() == ["ok", "ok", "stack overflow"]
     assert table["workers"].tolist() == [3, 3, 0]
     assert table["objects"].tolist()[:2] == [409600, 409600]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from dropbench.errors import InputError
-from dropbench.kernels.native.build import Build
+from dropbench.kernels.toolchain.build import Build
 from dropbench.workloads.spec import Key, Spec
 
 if TYPE_CHECKING:

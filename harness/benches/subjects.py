@@ -7,16 +7,16 @@ from pkgutil import resolve_name
 
 from dropbench.harness.benches.base import Prepared, Subject
 from dropbench.harness.benches.control import CONTROL_WORKLOAD, Controlled
-from dropbench.harness.benches.graph import GraphSubject
-from dropbench.kernels.native.build import Build
+from dropbench.harness.benches.graph.subject import GraphSubject
+from dropbench.kernels.toolchain.build import Build
 from dropbench.results.records import Case, Settings
 from dropbench.workloads.programs.catalog import path_of
 from dropbench.workloads.spec import Key, Spec
 
 # By a file's suffix, and imported only when met. All else is a graph.
 SUBJECTS = {
-    ".ir": "dropbench.harness.benches.program:ProgramSubject",
-    ".lean": "dropbench.harness.benches.executable:ExecutableSubject",
+    ".ir": "dropbench.harness.benches.program.subject:ProgramSubject",
+    ".lean": "dropbench.harness.benches.command.subject:ExecutableSubject",
 }
 
 

@@ -22,8 +22,8 @@ def import_(
     ] = None,
 ) -> None:
     """Compile a Lean file to IR. Without --entry, export its own declarations and no library code."""
-    from dropbench.kernels.compiler.importer import export
-    from dropbench.workloads.ir.printer import show
+    from dropbench.kernels.lean.importer import export
+    from dropbench.workloads.ir.text.printer import show
 
     if output and output.suffix.lower() == ".lean":
         raise InputError(f"-o {output} would overwrite Lean source; name a file ending in .ir")
@@ -59,7 +59,7 @@ def eval_(
     if interpreted:
         print(_interpret(path_of(file), entry, number, timeout))
         return
-    from dropbench.harness.inspection import inspect_workload
+    from dropbench.harness.run.inspection import inspect_workload
 
     settings = {"timeout": timeout, "allocators": [allocator] if allocator else []}
     try:
@@ -69,10 +69,10 @@ def eval_(
 
 
 def _interpret(path: Path, entry: str, arg: int, timeout_s: float) -> int:
-    from dropbench.kernels.compiler.entry import runnable
-    from dropbench.kernels.compiler.interpreter import interpret
-    from dropbench.kernels.compiler.verifier import verify
-    from dropbench.workloads.ir.parser import read
+    from dropbench.workloads.ir.entry import runnable
+    from dropbench.workloads.ir.interpret.interpreter import interpret
+    from dropbench.workloads.ir.text.parser import read
+    from dropbench.workloads.ir.verify.verifier import verify
 
     program = runnable(read(path), entry, arg)
     verify(program)

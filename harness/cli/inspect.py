@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.strategies.catalog import STRATEGIES
-from dropbench.workloads.catalog import GENERATOR_KEYS, GENERATORS
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.strategies import STRATEGIES
+from dropbench.workloads.graphs.catalog import GENERATOR_KEYS, GENERATORS
 from dropbench.workloads.programs.catalog import PROGRAMS, lean_sources, program_keys
 from dropbench.workloads.spec import Key
 
@@ -20,7 +20,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show a workload's shape, and exactly what a strategy does to it."""
-    from dropbench.harness.inspection import inspect_workload
+    from dropbench.harness.run.inspection import inspect_workload
 
     facts = inspect_workload(workload, strategy, order=order)
     if as_json:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dropbench.errors import InputError
-from dropbench.harness.commands.options import Options, exit_if_failed, present, with_options
+from dropbench.harness.cli.options import Options, exit_if_failed, present, with_options
 from dropbench.workloads.programs.catalog import lean_sources, spelt
 from dropbench.workloads.spec import Spec
 
@@ -20,10 +20,10 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.o")],
 ) -> None:
     """Write a strategy as native code to link into Lean programs."""
-    from dropbench.kernels.export import LINK_FLAG, export_build
-    from dropbench.kernels.lean import find_lean
-    from dropbench.kernels.native import cache
-    from dropbench.kernels.native.build import compiled
+    from dropbench.kernels.lean.export import LINK_FLAG, export_build
+    from dropbench.kernels.lean.installation import find_lean
+    from dropbench.kernels.toolchain import cache
+    from dropbench.kernels.toolchain.build import compiled
 
     if output.suffix != ".o":
         raise InputError(f"{output} is no name for an object file; end it in .o")
@@ -41,7 +41,7 @@ def lean(
     """Time a whole Lean program, stock and relinked with each strategy."""
     from urllib.parse import quote
 
-    from dropbench.harness.planning import DEFAULT_STRATEGIES
+    from dropbench.harness.plan.planning import DEFAULT_STRATEGIES
 
     path = lean_sources().get(spelt(program), Path(program))
     if path.suffix != ".lean":

@@ -10,8 +10,12 @@ from typing import Annotated, NoReturn
 import typer
 
 from dropbench.errors import CellError, InputError
-from dropbench.harness.commands import lean, look, measure, nightly, optimize, programs
-from dropbench.harness.commands.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED, EXIT_OUR_FAULT
+from dropbench.harness.cli import eval as programs
+from dropbench.harness.cli import inspect as look
+from dropbench.harness.cli import lean, nightly
+from dropbench.harness.cli import opt as optimize
+from dropbench.harness.cli import run as measure
+from dropbench.harness.cli.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED, EXIT_OUR_FAULT
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": measure.run,

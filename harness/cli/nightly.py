@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dropbench.errors import InputError
-from dropbench.harness.commands.options import (
+from dropbench.harness.cli.options import (
     EXIT_CELL_FAILED,
     EXIT_REGRESSION,
     Options,
@@ -18,7 +18,7 @@ from dropbench.harness.commands.options import (
 )
 
 if TYPE_CHECKING:
-    from dropbench.reports.history import Review
+    from dropbench.reports.history.answer import Review
     from dropbench.results.folder import Run
 
 # Enough to meet quiet moments and even out luck in memory layout. Nobody waits for a night.
@@ -32,10 +32,10 @@ HistoryFolder = Annotated[
 @with_options()
 def nightly(options: Options, history: HistoryFolder, suite: SuiteFile = None) -> None:
     """Add a night to a history, and rewrite its site. Exit 1 on the night that confirms a regression."""
-    from dropbench.harness.execute import write_outputs
-    from dropbench.harness.suite import Suite
-    from dropbench.results.history import read_history, start_history
-    from dropbench.results.series import confirms_regression
+    from dropbench.harness.plan.suite import Suite
+    from dropbench.harness.run.launch import write_outputs
+    from dropbench.results.history.folder import read_history, start_history
+    from dropbench.results.history.series import confirms_regression
 
     if options.workers is None and not (suite and "workers" in Suite.read(suite).settings):
         options = replace(options, workers=NIGHTLY_WORKERS)
@@ -53,11 +53,11 @@ def nightly(options: Options, history: HistoryFolder, suite: SuiteFile = None) -
 
 def publish(folder: Path, run: "Run | None" = None) -> "Review":
     """Add a finished run, if any, and write the site. The lock makes each writer's verdict include the last's."""
-    from dropbench.kernels.native import locks
-    from dropbench.reports.history import Review
-    from dropbench.reports.site import write_site
-    from dropbench.reports.terminal import print_answer
-    from dropbench.results.history import RUNS, add_night, name_of, read_history
+    from dropbench import locks
+    from dropbench.reports.history.answer import Review
+    from dropbench.reports.history.site import write_site
+    from dropbench.reports.render.terminal import print_answer
+    from dropbench.results.history.folder import RUNS, add_night, name_of, read_history
 
     with locks.held(folder / ".lock", "a night"):
         history = read_history(folder)
@@ -75,8 +75,8 @@ def compare(
     after: Annotated[Path, typer.Argument(metavar="RUN", help="The later run's folder.")],
 ) -> None:
     """Say what changed from one run to another. Exit 1 on a regression."""
-    from dropbench.reports.terminal import print_answer
-    from dropbench.reports.two_runs import answer
+    from dropbench.reports.comparison.two_runs import answer
+    from dropbench.reports.render.terminal import print_answer
     from dropbench.results.compare import NOT_COMPARABLE, compare_runs
     from dropbench.results.folder import read_run
 

@@ -23,9 +23,9 @@ def opt(
     ] = False,
 ) -> None:
     """Print a program after compiler passes, verifying it after each."""
-    from dropbench.kernels.compiler.passes.registry import pass_names, run_passes
-    from dropbench.workloads.ir.parser import read
-    from dropbench.workloads.ir.printer import show
+    from dropbench.workloads.ir.passes.registry import pass_names, run_passes
+    from dropbench.workloads.ir.text.parser import read
+    from dropbench.workloads.ir.text.printer import show
 
     names, program = pass_names(",".join(passes)), read(path_of(file))
     if not program.decls:

@@ -103,10 +103,10 @@ class Options:
 
     def measure(self, kind: "Kind", suite_file: str | None) -> "Run":
         """Carry out the run, and say how to resume it if it is cut short."""
-        from dropbench.harness.execute import execute
-        from dropbench.harness.planning import make_plan
-        from dropbench.harness.progress import Progress
-        from dropbench.harness.suite import Suite
+        from dropbench.harness.plan.planning import make_plan
+        from dropbench.harness.plan.suite import Suite
+        from dropbench.harness.run.launch import execute
+        from dropbench.harness.run.progress import Progress
 
         suite = Suite.of(self._table())
         if suite_file is not None:
@@ -146,8 +146,8 @@ def with_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., No
 
 def present(run: "Run") -> None:
     """Write the run's tables and page, and print its answer."""
-    from dropbench.harness.execute import write_outputs
-    from dropbench.reports.terminal import print_run
+    from dropbench.harness.run.launch import write_outputs
+    from dropbench.reports.render.terminal import print_run
 
     print_run(run, write_outputs(run))
 

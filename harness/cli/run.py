@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dropbench.harness.commands.nightly import publish
-from dropbench.harness.commands.options import Options, SuiteFile, exit_if_failed, present, with_options
+from dropbench.harness.cli.nightly import publish
+from dropbench.harness.cli.options import Options, SuiteFile, exit_if_failed, present, with_options
 
 
 @with_options()
@@ -28,7 +28,7 @@ def sweep(options: Options, suite: SuiteFile = None) -> None:
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or a history.")]) -> None:
     """Write a run's page and tables again from its samples, finished or not; or a history's site."""
     from dropbench.results.folder import read_run
-    from dropbench.results.history import NIGHTS
+    from dropbench.results.history.folder import NIGHTS
 
     if (folder / NIGHTS).is_dir():
         publish(folder)

@@ -15,10 +15,10 @@ from pathlib import Path
 import psutil
 
 from dropbench.errors import InputError
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.lean import find_lean
-from dropbench.kernels.native.cache import code_hash, variables
-from dropbench.kernels.strategies.catalog import find
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.strategies import find
+from dropbench.kernels.lean.installation import find_lean
+from dropbench.kernels.toolchain.cache import code_hash, variables
 from dropbench.results.records import Case, Host, Settings
 from dropbench.workloads.spec import Spec
 

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dropbench.errors import InputError, unknown
-from dropbench.harness import provenance
 from dropbench.harness.benches.subjects import subject_class, subject_of
-from dropbench.harness.suite import Group, Suite
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.strategies import catalog
+from dropbench.harness.plan import host
+from dropbench.harness.plan.suite import Group, Suite
+from dropbench.kernels.catalog import strategies as catalog
+from dropbench.kernels.catalog.allocators import ALLOCATORS
 from dropbench.reports import words
 from dropbench.results.records import Case, Cell, Kind, Plan, Settings
-from dropbench.workloads.catalog import GENERATORS
+from dropbench.workloads.graphs.catalog import GENERATORS
 from dropbench.workloads.programs.catalog import shipped_name
 from dropbench.workloads.spec import Key, Spec, whole
 
@@ -45,21 +45,21 @@ def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = Fal
     settings = Settings.model_validate(stock | suite.settings)
     if settings.runner == "pyperf" and (kind == "nightly" or distributed):
         raise InputError("--runner pyperf gives no verdicts and runs on this host only; leave it out")
-    provenance.require_support(settings)
+    host.require_support(settings)
     cases = [case for grid in suite.grids() for case in _cases(kind, grid, suite.homes)]
     _require_few(sum(len(case.cells) for case in cases))
     _require_varied(kind, suite, cases)
     _require_distinct("workload", [(case.workload, case.allocator, case.measure) for case in cases])
     for case in cases:
         subject_of(case, settings)
-    commit, dirty = provenance.commit()
+    commit, dirty = host.commit()
     return Plan(
         kind=kind,
         created=datetime.now(UTC),
         command=command,
         commit=commit,
         dirty=dirty,
-        host=provenance.this_host(),
+        host=host.this_host(),
         distributed=distributed,
         settings=settings,
         cases=cases,

@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from dropbench.harness.provenance import is_x86
-from dropbench.harness.supervisor import supervise
-from dropbench.harness.worker import Job, Task
-from dropbench.kernels.native import cache
+from dropbench.harness.plan.host import is_x86
+from dropbench.harness.run.supervisor import supervise
+from dropbench.harness.run.worker import Job, Task
+from dropbench.kernels.toolchain import cache
 
 
 def available() -> bool:

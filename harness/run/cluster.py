@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from dropbench.errors import InputError
-from dropbench.harness import running
-from dropbench.harness.measuring import Rig
-from dropbench.harness.progress import Progress
+from dropbench.harness.run import coordinator
+from dropbench.harness.run.progress import Progress
+from dropbench.harness.run.station import Rig
 from dropbench.results.folder import Run
 from dropbench.results.records import Batch, Plan, Stage
 
@@ -44,12 +44,12 @@ def measure_on(client: Any, run: Run, progress: Progress) -> Run:
     """Do the cases that the run still lacks. If a dask worker dies, dask gives its case to another."""
     import distributed
 
-    for stage in running.stages(run):
+    for stage in coordinator.stages(run):
         done = {case for worker in run.stage(stage) for case in worker.cases}
         plan = run.plan.model_dump_json()
         futures = {
             client.submit(_measure_case, plan, case, list(cells), stage, pure=False): case
-            for case, cells in running.cells_to_time(run, stage).items()
+            for case, cells in coordinator.cells_to_time(run, stage).items()
             if case not in done
         }
         finished = distributed.as_completed(futures, loop=client.loop)
@@ -64,16 +64,16 @@ def measure_on(client: Any, run: Run, progress: Progress) -> Run:
                     f"several dask workers died while they held {workload}; see their logs, and resume with --out"
                 ) from None
             if case in run.checks:
-                running.require_unchanged(run, case, batch.checks[0].fingerprint, batch.checks[0].code_hash)
+                coordinator.require_unchanged(run, case, batch.checks[0].fingerprint, batch.checks[0].code_hash)
                 batch = Batch(workers=batch.workers)
-            run = running.keep(run, f"{stage}-case-{case:04}", batch)
+            run = coordinator.keep(run, f"{stage}-case-{case:04}", batch)
     return run
 
 
 def _measure_case(plan_json: str, case: int, cells: Sequence[int], stage: Stage) -> str:
     """On a dask worker."""
     plan = Plan.model_validate_json(plan_json)
-    with running.exclusive_timing(), tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:
+    with coordinator.exclusive_timing(), tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:
         rig = Rig(plan, [case])
         if rig.host.code_hash != plan.host.code_hash:
             raise InputError(f"{rig.host.name} has other kernel sources than the client; install the same dropbench")

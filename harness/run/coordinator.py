@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dropbench import locks
 from dropbench.errors import InputError
-from dropbench.harness.measuring import Cells, Rig
-from dropbench.harness.progress import Progress
-from dropbench.kernels.native import cache, locks
+from dropbench.harness.run.progress import Progress
+from dropbench.harness.run.station import Cells, Rig
+from dropbench.kernels.toolchain import cache
 from dropbench.results.difference import check_difference, plan_difference
 from dropbench.results.folder import PLAN, Run, read_run, write_batch, write_plan
 from dropbench.results.records import Batch, Plan, Stage
@@ -72,7 +73,7 @@ def stages(run: Run) -> list[Stage]:
 def cells_to_time(run: Run, stage: Stage) -> Cells:
     """By case, the cells of this stage that have not failed."""
     if stage == "confirm":
-        from dropbench.results.capacity import cells_to_confirm  # It brings in pandas.
+        from dropbench.results.sweep.capacity import cells_to_confirm  # It brings in pandas.
 
         wanted = cells_to_confirm(run)
     else:
@@ -108,7 +109,7 @@ def _time_paired(run: Run, rig: Rig, stage: Stage, progress: Progress) -> Run:
 
 
 def _time_by_pyperf(run: Run, rig: Rig, progress: Progress) -> Run:
-    from dropbench.harness.stock import time_cell
+    from dropbench.harness.run.pyperf_runner import time_cell
 
     done = {(timing.case, timing.cell) for worker in run.workers for timing in worker.timings}
     cells = [(case, cell) for case, own in cells_to_time(run, "main").items() for cell in own]

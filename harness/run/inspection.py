@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from dropbench.harness.measuring import Rig
-from dropbench.harness.planning import make_plan
-from dropbench.harness.suite import Suite
+from dropbench.harness.plan.planning import make_plan
+from dropbench.harness.plan.suite import Suite
+from dropbench.harness.run.station import Rig
 
 
 def inspect_workload(

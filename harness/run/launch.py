@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dropbench.errors import InputError
-from dropbench.harness import running
-from dropbench.harness.measuring import Rig
-from dropbench.harness.progress import Progress
+from dropbench.harness.run import coordinator
+from dropbench.harness.run.progress import Progress
+from dropbench.harness.run.station import Rig
 from dropbench.results.folder import PLAN, SAMPLES, Run, write_atomically
 from dropbench.results.records import Plan
 
@@ -22,23 +22,23 @@ def execute(
 ) -> Run:
     """Measure, in `out` or else a new folder. `on_start` is told the folder once there is one to resume."""
     if scheduler:
-        from dropbench.harness.cluster import connected, measure_on
+        from dropbench.harness.run.cluster import connected, measure_on
 
         with connected(scheduler) as client:
-            run = running.open_run(plan, out or running.new_folder(plan))
+            run = coordinator.open_run(plan, out or coordinator.new_folder(plan))
             on_start(run.folder)
             return measure_on(client, run, progress)
     rig = Rig(plan, range(len(plan.cases)))
-    with running.exclusive_timing():
+    with coordinator.exclusive_timing():
         with progress.phase("Compiling"):
             rig.compile()
-        folder = out or running.new_folder(plan)
+        folder = out or coordinator.new_folder(plan)
         is_ours = out is None or not out.exists()
-        run = running.open_run(plan, folder)
+        run = coordinator.open_run(plan, folder)
         on_start(folder)
         try:
-            with running.scratch_in(folder) as scratch:
-                return running.measure_here(run, rig, scratch, progress)
+            with coordinator.scratch_in(folder) as scratch:
+                return coordinator.measure_here(run, rig, scratch, progress)
         except InputError:
             if not (folder / SAMPLES).exists():  # A file turned out bad. Leave nothing in the way of the next try.
                 shutil.rmtree(folder) if is_ours else (folder / PLAN).unlink()

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import pyperf
 
-from dropbench.harness import supervisor, worker
-from dropbench.harness.worker import Job
+from dropbench.harness.run import supervisor, worker
+from dropbench.harness.run.worker import Job
 
 if TYPE_CHECKING:
-    from dropbench.harness.measuring import Rig
+    from dropbench.harness.run.station import Rig
     from dropbench.results.records import Check, Worker
 
 STOCK_VALUE_S = 0.1  # pyperf's --min-time.

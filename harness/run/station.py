@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from dropbench.errors import CellError
-from dropbench.harness import instructions, provenance
 from dropbench.harness.benches.base import Prepared
 from dropbench.harness.benches.subjects import subject_of
-from dropbench.harness.supervisor import supervise, without
-from dropbench.harness.worker import Job, Mode, Report, Task
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.lean import find_lean
-from dropbench.kernels.native import cache
-from dropbench.kernels.native.build import compiled
-from dropbench.kernels.strategies import catalog
+from dropbench.harness.plan import host as provenance
+from dropbench.harness.run import callgrind
+from dropbench.harness.run.supervisor import supervise, without
+from dropbench.harness.run.worker import Job, Mode, Report, Task
+from dropbench.kernels.catalog import strategies as catalog
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.lean.installation import find_lean
+from dropbench.kernels.toolchain import cache
+from dropbench.kernels.toolchain.build import compiled
 from dropbench.results.records import Check, Failure, Plan, Stage, Timing, Worker
 from dropbench.workloads.spec import Spec
 
@@ -90,12 +91,12 @@ class Rig:
         return dict(report.result)
 
     def _count(self, tasks: list[Task]) -> dict[tuple[int, int], dict[str, float]]:
-        if not (self.settings.instructions and instructions.available()):
+        if not (self.settings.instructions and callgrind.available()):
             return {}
         counts: dict[tuple[int, int], dict[str, float]] = {}
         for allocator, own in self._by_process([task for task in tasks if task.prepared.countable]):
             keys = {task.case: self._count_keys(task) for task in own}
-            counts |= instructions.count(own, keys, self.environment(allocator))
+            counts |= callgrind.count(own, keys, self.environment(allocator))
         return counts
 
     def _count_keys(self, task: Task) -> dict[int, str]:

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dropbench.harness.worker import NO_CELL, PLACE, PLACE_FILE, REPORTS_FILE, Job, Report, Task
+from dropbench.harness.run.worker import NO_CELL, PLACE, PLACE_FILE, REPORTS_FILE, Job, Report, Task
 from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED
 
 ROOMY_STACK_BYTES = 2 << 30
@@ -73,7 +73,9 @@ def _attempt(job: Job, environment: Mapping[str, str], launcher: Sequence[str], 
         folder = Path(name)
         (folder / PLACE_FILE).write_bytes(PLACE.pack(job.tasks[0].case, NO_CELL))
         (folder / REPORTS_FILE).touch()
-        with started([*launcher, *python_command("dropbench.harness.worker"), name], environment, folder) as process:
+        with started(
+            [*launcher, *python_command("dropbench.harness.run.worker"), name], environment, folder
+        ) as process:
             status = send(process, job)
         reports = list(_read_reports(folder / REPORTS_FILE))
         case, cell = PLACE.unpack((folder / PLACE_FILE).read_bytes())

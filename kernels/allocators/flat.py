@@ -12,9 +12,9 @@ empty, and waits again at its next free. A block larger than a page has a run of
 """
 
 from dropbench.kernels import layout
+from dropbench.kernels.intrinsics.machine import Address, extern, inline, leading_zeros, load, native, store, unlikely
+from dropbench.kernels.intrinsics.state import add, state
 from dropbench.kernels.layout import NULL, PAGE_SHIFT, PAGE_WORDS, WORD, State
-from dropbench.kernels.machine import Address, extern, inline, leading_zeros, load, native, store, unlikely
-from dropbench.kernels.state import add, state
 
 FULL = -1
 PAGE_BYTES = 1 << PAGE_SHIFT

@@ -1,6 +1,6 @@
 """For export only: how a Lean built with LEAN_MIMALLOC frees. Its objects have no size prefix."""
 
-from dropbench.kernels.machine import Address, extern, native
+from dropbench.kernels.intrinsics.machine import Address, extern, native
 
 _free = extern("mi_free", returns=False)
 

@@ -1,7 +1,7 @@
 """The process's `malloc` and `free`, used as Lean uses them when it is built without mimalloc."""
 
+from dropbench.kernels.intrinsics.machine import Address, extern, inline, native, store, unlikely
 from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED, NULL, PREFIX_BYTES
-from dropbench.kernels.machine import Address, extern, inline, native, store, unlikely
 
 _malloc, _free = extern("malloc"), extern("free", returns=False)
 _exit = extern("_exit", returns=False, cold=True)

@@ -1,9 +1,9 @@
 """For counting builds: frees nothing, but logs each block and ruins it, so that a use after free shows."""
 
+from dropbench.kernels.intrinsics.machine import Address, native, store
+from dropbench.kernels.intrinsics.state import record
 from dropbench.kernels.layout import BOXED_ZERO, WORD
-from dropbench.kernels.machine import Address, native, store
 from dropbench.kernels.objects import constructor_fields, is_constructor
-from dropbench.kernels.state import record
 
 
 @native("noinline")

@@ -1,8 +1,8 @@
 """Which sources make each kind of build."""
 
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.native.build import Build
-from dropbench.kernels.strategies.catalog import STRATEGIES, Loop
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.strategies import STRATEGIES, Loop
+from dropbench.kernels.toolchain.build import Build
 
 _SEAMS = "dropbench.kernels.seams"
 NO_PROBES, PROBES, RARE_KINDS, HAND_BACK = (
@@ -22,7 +22,7 @@ def counting(source: str) -> Build:
 
 
 def driver(allocator: str) -> Build:
-    return Build(("dropbench.kernels.driver", ALLOCATORS[allocator].source, NO_PROBES))
+    return Build(("dropbench.kernels.runtime.heap", ALLOCATORS[allocator].source, NO_PROBES))
 
 
 def of_loop(loop: Loop, allocator: str) -> dict[str, Build]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from dropbench.errors import InputError
-from dropbench.kernels.lean import find_lean
+from dropbench.kernels.lean.installation import find_lean
 from dropbench.workloads.spec import Key, Spec, whole
 
 
@@ -35,7 +35,7 @@ STRATEGIES = {
     "stackless": Strategy("Koka's true depth-first order, by pointer reversal", f"{_HERE}.stackless"),
     "recursive": Strategy("native recursion; overflows on deep heaps", f"{_HERE}.recursive"),
     "prefetch": Strategy("a ring of pending decrements, prefetched", f"{_HERE}.prefetch", _capacity(64)),
-    "adaptive": Strategy("a trim dfs that starts to prefetch where objects scatter", f"{_HERE}.adaptive"),
+    "adaptive": Strategy("a trim dfs that starts to prefetch where objects scatter", f"{_HERE}.adaptive.loop"),
     "floor": Strategy("a bound: the same work, known beforehand", f"{_HERE}.floor", replays=True),
     "lean": Strategy("the installed Lean's own lean_dec_ref_cold", None),
     "control": Strategy("the frozen loop of nightly runs; frees nothing", f"{_HERE}.control", frees=False),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.kernels.layout import PAGE_SHIFT, PAGE_USED_AT, PAGE_WORDS, SIZE_CLASSES, WORD, State
-from dropbench.kernels.native.load import STATE
+from dropbench.kernels.toolchain.load import STATE
 
 HUGE_PAGE_BYTES = 2 << 20
 _OWN_STATE = slice(State.PAGE_TABLE, State.EVENTS)

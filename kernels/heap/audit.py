@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from dropbench.errors import CellError
 from dropbench.kernels import layout
-from dropbench.kernels.heap import Heap
+from dropbench.kernels.heap.heaps import Heap
 from dropbench.kernels.layout import LOGGED_MASK, WORD, Event, State
-from dropbench.kernels.native.load import STATE
-from dropbench.workloads import kinds
+from dropbench.kernels.toolchain.load import STATE
+from dropbench.workloads.graphs import kinds
 
 
 @dataclass

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dropbench.kernels.allocators.arena import Arena
-from dropbench.kernels.allocators.reset import reset_allocator
-from dropbench.kernels.image import Image
+from dropbench.kernels.heap.arena import Arena
+from dropbench.kernels.heap.image import Image
+from dropbench.kernels.heap.reset import reset_allocator
 from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, PREFIX_BYTES, Column, State
-from dropbench.kernels.native.load import STATE, Library, on_kernel_thread
+from dropbench.kernels.toolchain.load import STATE, Library, on_kernel_thread
 
 CHURN_ROUNDS = 4
 # A large predictor learns a heap of 16K objects by heart within a few rounds. This many undo that.

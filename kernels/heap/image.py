@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.kernels.layout import BIG_REQUEST, BIGNUM_BYTES
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import Graph, join
-from dropbench.workloads.placement import place
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import Graph, join
+from dropbench.workloads.graphs.placement import place
 
 OBJECTS_PER_BYSTANDER = 64
 
@@ -45,7 +45,7 @@ class Image:
 
         Bystanders are blocks that stay allocated, spread evenly among the objects.
         """
-        from dropbench.workloads.oracle import outcome  # Workers map images without importing SciPy.
+        from dropbench.workloads.graphs.oracle import outcome  # Workers map images without importing SciPy.
 
         graph = join(copies)
         expected = outcome(graph)

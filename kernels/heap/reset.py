@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-from dropbench.kernels.native.load import PROCESS, on_kernel_thread
+from dropbench.kernels.toolchain.load import PROCESS, on_kernel_thread
 
 # glibc keeps up to seven freed blocks of each small size in a cache that nothing flushes. They would
 # lie wherever the last drop left them, and break up the free space. So we swap in blocks of our own.

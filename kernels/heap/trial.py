@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.errors import CellError
-from dropbench.kernels import audit, builds, layout
-from dropbench.kernels.audit import Log
-from dropbench.kernels.heap import Entry, FlatHeap, Heap
+from dropbench.kernels import layout
+from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog.strategies import Loop
+from dropbench.kernels.heap import audit
+from dropbench.kernels.heap.audit import Log
+from dropbench.kernels.heap.heaps import Entry, FlatHeap, Heap
 from dropbench.kernels.layout import LOGGED_MASK, State
-from dropbench.kernels.native import foreign
-from dropbench.kernels.native.load import STATE, Library, address_in
-from dropbench.kernels.strategies.catalog import Loop
+from dropbench.kernels.toolchain import foreign
+from dropbench.kernels.toolchain.load import STATE, Library, address_in
 
 
 class Code(NamedTuple):

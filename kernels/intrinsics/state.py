@@ -1,7 +1,7 @@
 """The global state, as native code sees it."""
 
+from dropbench.kernels.intrinsics.machine import Address, address_of, inline, load, store
 from dropbench.kernels.layout import WORD, State
-from dropbench.kernels.machine import Address, address_of, inline, load, store
 
 _state = address_of("dropbench_state")
 

@@ -8,8 +8,8 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
+from dropbench.kernels.intrinsics.machine import I64, POINTER, Address
 from dropbench.kernels.layout import WORD
-from dropbench.kernels.machine import I64, POINTER, Address
 
 
 class _Words(types.SimpleIteratorType):  # type: ignore[misc]

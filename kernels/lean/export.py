@@ -1,12 +1,12 @@
 """A strategy as an object file that takes the place of Lean's `lean_dec_ref_cold`."""
 
 from dropbench.errors import InputError
-from dropbench.kernels import builds
-from dropbench.kernels.allocators.catalog import ALLOCATORS
+from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.layout import State
-from dropbench.kernels.lean import Lean
-from dropbench.kernels.native.build import Build, generated
-from dropbench.kernels.strategies.catalog import resolve
+from dropbench.kernels.lean.installation import Lean
+from dropbench.kernels.toolchain.build import Build, generated
 from dropbench.workloads.spec import Spec
 
 SYMBOL = "__wrap_lean_dec_ref_cold"

@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 from dropbench.errors import InputError
-from dropbench.kernels.lean import find_lean, first_error
+from dropbench.kernels.lean.installation import find_lean, first_error
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.parser import parse
+from dropbench.workloads.ir.text.parser import parse
 
 _EXPORTER = Path(__file__).with_name("Export.lean")
 _MODULE = "_stdin"  # What Lean calls a lone file's module, so private names come out as in its own trace.

@@ -1,1 +1,1 @@
-"""What is done with IR programs: verifying, interpreting, optimising and compiling them."""
+"""Host Python: lowering an IR program to Numba source, and loading the result."""

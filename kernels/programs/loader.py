@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dropbench.kernels.allocators.arena import Arena
-from dropbench.kernels.allocators.reset import reset_allocator
-from dropbench.kernels.compiler.counts import Counts, Execution
-from dropbench.kernels.compiler.traps import Cause, MemoryFault, Trap
-from dropbench.kernels.heap import Entry
+from dropbench.kernels.heap.arena import Arena
+from dropbench.kernels.heap.heaps import Entry
+from dropbench.kernels.heap.reset import reset_allocator
 from dropbench.kernels.layout import PAGE_SHIFT, WORD, State
-from dropbench.kernels.native.load import STATE, Library
-from dropbench.kernels.runtime.globals import BUILT, SMALL_CASCADE, STATUS_AT, SYMBOL, WANTED_AT, Global
+from dropbench.kernels.programs.globals import BUILT, SMALL_CASCADE, STATUS_AT, SYMBOL, WANTED_AT, Global
+from dropbench.kernels.toolchain.load import STATE, Library
+from dropbench.workloads.ir.interpret.counts import Counts, Execution
+from dropbench.workloads.ir.interpret.traps import Cause, MemoryFault, Trap
 
 FRAMES_BYTES = 64 << 20
 _LARGE_CASCADES = 1 << 24

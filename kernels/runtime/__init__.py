@@ -1,1 +1,1 @@
-"""What compiled programs call. It is compiled once, and LLVM inlines it into each of them."""
+"""Numba: the code that runs around a strategy, on a heap or in a program."""

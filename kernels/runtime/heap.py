@@ -6,10 +6,10 @@ The phases that a sample may time give the nanoseconds that they took.
 
 from time import CLOCK_MONOTONIC
 
-from dropbench.kernels import layout, machine
+from dropbench.kernels import layout
 from dropbench.kernels.allocators.flat import PAGE_BYTES, page_of
-from dropbench.kernels.layout import BIG_REQUEST, BOXED_ZERO, NULL, VISITED, WORD, Column, State
-from dropbench.kernels.machine import (
+from dropbench.kernels.intrinsics import machine
+from dropbench.kernels.intrinsics.machine import (
     Address,
     extern,
     inline,
@@ -22,6 +22,8 @@ from dropbench.kernels.machine import (
     store,
     store_u16,
 )
+from dropbench.kernels.intrinsics.state import record, state
+from dropbench.kernels.layout import BIG_REQUEST, BOXED_ZERO, NULL, VISITED, WORD, Column, State
 from dropbench.kernels.objects import (
     allocate_big,
     allocate_small,
@@ -35,9 +37,8 @@ from dropbench.kernels.objects import (
     tag,
     words,
 )
-from dropbench.kernels.state import record, state
-from dropbench.workloads import graph as graphs
-from dropbench.workloads import kinds
+from dropbench.workloads.graphs import graph as graphs
+from dropbench.workloads.graphs import kinds
 
 _clock_gettime = extern("clock_gettime")
 

@@ -1,6 +1,6 @@
 """Releasing the rare kinds inside a Lean program: by Lean's own loop, which knows its scheduler and GMP."""
 
-from dropbench.kernels.machine import Address, extern, native, store_i32
+from dropbench.kernels.intrinsics.machine import Address, extern, native, store_i32
 
 _stock_loop = extern("__real_lean_dec_ref_cold", returns=False)
 

@@ -1,6 +1,6 @@
 """Probes in a timed build: nothing."""
 
-from dropbench.kernels.machine import native
+from dropbench.kernels.intrinsics.machine import native
 
 
 @native("alwaysinline")

@@ -1,8 +1,8 @@
 """Probes in a counting build."""
 
+from dropbench.kernels.intrinsics.machine import load, native, store
+from dropbench.kernels.intrinsics.state import add, record, state
 from dropbench.kernels.layout import LOGGED_CALL, LOGGED_DECREMENT, Event, State
-from dropbench.kernels.machine import load, native, store
-from dropbench.kernels.state import add, record, state
 
 
 @native("alwaysinline")

@@ -1,11 +1,11 @@
 """Releasing the kinds that need more than their memory returned, as Lean's runtime does."""
 
 from dropbench.kernels import layout
+from dropbench.kernels.intrinsics.machine import Address, call, load, native
+from dropbench.kernels.intrinsics.state import add, state
 from dropbench.kernels.layout import State
-from dropbench.kernels.machine import Address, call, load, native
 from dropbench.kernels.objects import free_big, free_small, give_up, tag
-from dropbench.kernels.state import add, state
-from dropbench.workloads import kinds
+from dropbench.workloads.graphs import kinds
 
 
 @native("noinline", "cold")

@@ -1,1 +1,1 @@
-"""Freeing strategies, one to a file. Each defines `drop(root, parameter)`; `catalog` lists them."""
+"""Numba: one file or folder for each strategy. Each defines `drop(root, parameter)`."""

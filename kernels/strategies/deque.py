@@ -3,6 +3,7 @@
 The ring is served first, and never refilled from the list. It holds `capacity - 1` objects.
 """
 
+from dropbench.kernels.intrinsics.ring import after, probe_use
 from dropbench.kernels.objects import (
     NULL,
     WORD,
@@ -21,7 +22,6 @@ from dropbench.kernels.objects import (
     store,
     unreserve,
 )
-from dropbench.kernels.strategies.ring import after, probe_use
 
 
 def drop(root: Address, capacity: int) -> None:

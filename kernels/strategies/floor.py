@@ -3,6 +3,7 @@
 The list has a null after the decrements of each call, and LOOKAHEAD more at its end. No field is read.
 """
 
+from dropbench.kernels.intrinsics.state import state
 from dropbench.kernels.layout import BOXED_ZERO, FIELDS_AT, LOOKAHEAD, State
 from dropbench.kernels.objects import (
     NULL,
@@ -16,8 +17,7 @@ from dropbench.kernels.objects import (
     store,
     tag,
 )
-from dropbench.kernels.state import state
-from dropbench.workloads.kinds import PROMISE, TASK
+from dropbench.workloads.graphs.kinds import PROMISE, TASK
 
 
 def drop(_root: Address, _parameter: int) -> None:

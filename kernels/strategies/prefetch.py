@@ -3,6 +3,7 @@
 This is edge-order marking (Garner, Blackburn and Frampton, ISMM 2007), applied to freeing.
 """
 
+from dropbench.kernels.intrinsics.ring import after, probe_use
 from dropbench.kernels.objects import (
     NULL,
     WORD,
@@ -22,7 +23,6 @@ from dropbench.kernels.objects import (
     store,
     unreserve,
 )
-from dropbench.kernels.strategies.ring import after, probe_use
 
 
 def drop(root: Address, capacity: int) -> None:

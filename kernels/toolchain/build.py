@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import InputError
-from dropbench.kernels.native import cache
+from dropbench.kernels.toolchain import cache
 
 COMPILE_TIMEOUT_S = 600
 
@@ -52,7 +52,7 @@ def compiled(builds: Sequence[Build]) -> list[Path]:
         return [build for build, entry in entries.items() if cache.read(entry) is None]
 
     if missing():
-        from dropbench.kernels.native import locks  # Workers import this module, and never compile.
+        from dropbench import locks  # Workers import this module, and never compile.
 
         with locks.held(cache.folder() / "compile.lock", "compiling"):
             if wanted := missing():
@@ -63,7 +63,7 @@ def compiled(builds: Sequence[Build]) -> list[Path]:
 def _compile(builds: list[Build]) -> None:
     try:
         process = subprocess.run(
-            [sys.executable, "-P", "-m", "dropbench.kernels.native.link"],
+            [sys.executable, "-P", "-m", "dropbench.kernels.toolchain.link"],
             input=json.dumps(builds),
             capture_output=True,
             text=True,

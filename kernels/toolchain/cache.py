@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from dropbench.errors import InputError
-from dropbench.workloads import kinds
+from dropbench.workloads.graphs import kinds
 
 KERNELS = Path(__file__).parent.parent
 
@@ -31,7 +31,7 @@ def variables(*prefixes: str) -> dict[str, str]:
 @cache
 def code_hash() -> str:
     """Changes with any kernel source. A program's generated source is part of its own key instead."""
-    sources = [path for path in sorted(KERNELS.rglob("*.py")) if path.relative_to(KERNELS).parts[0] != "compiler"]
+    sources = sorted(KERNELS.rglob("*.py"))
     return digest(*(path.read_bytes() for path in [*sources, Path(kinds.__file__)]))
 
 

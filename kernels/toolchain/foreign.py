@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dropbench.kernels.native.load import PROCESS, address_in
+from dropbench.kernels.toolchain.load import PROCESS, address_in
 
 _foreign_files: set[str] = set()
 

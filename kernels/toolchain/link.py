@@ -8,8 +8,8 @@ from pathlib import Path
 from llvmlite import binding
 
 from dropbench.errors import InputError
-from dropbench.kernels.native import cache, llvm
-from dropbench.kernels.native.build import Build, identity
+from dropbench.kernels.toolchain import cache, llvm
+from dropbench.kernels.toolchain.build import Build, identity
 
 
 def _unit(source: str) -> tuple[str, list[str]]:
@@ -19,7 +19,7 @@ def _unit(source: str) -> tuple[str, list[str]]:
     entry = cache.folder() / f"{cache.key(identity(source))}.unit"
     if (content := cache.read(entry)) is not None:
         return content.decode(), cache.dependencies(entry)
-    from dropbench.kernels.native.translate import translate  # Numba takes half a second to import.
+    from dropbench.kernels.toolchain.translate import translate  # Numba takes half a second to import.
 
     text, depends = translate(source)
     cache.write(entry, text.encode(), depends)

@@ -15,7 +15,7 @@ from llvmlite import binding
 from numpy.typing import NDArray
 
 from dropbench.kernels.layout import State
-from dropbench.kernels.native import cache, llvm
+from dropbench.kernels.toolchain import cache, llvm
 
 STATE = np.zeros(State.WORDS, np.int64)
 PROCESS = ctypes.CDLL(None)

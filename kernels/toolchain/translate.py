@@ -12,9 +12,9 @@ from llvmlite import binding
 from numba import config, types
 
 from dropbench.errors import InputError
-from dropbench.kernels.machine import Definition, inline
-from dropbench.kernels.native import cache
-from dropbench.kernels.native.llvm import hide_all_but
+from dropbench.kernels.intrinsics.machine import Definition, inline
+from dropbench.kernels.toolchain import cache
+from dropbench.kernels.toolchain.llvm import hide_all_but
 
 # Release builds of Lean target the baseline processor too, and the code stays fit for export.
 config.CPU_NAME = config.CPU_NAME or "generic"

@@ -12,11 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from dropbench.reports import drawing, words
-from dropbench.reports.comparison import MEAN, Entrant, entrants_of
+from dropbench.reports import words
+from dropbench.reports.comparison.answer import MEAN, Entrant, entrants_of
 from dropbench.reports.document import Chart, Section, Table
-from dropbench.reports.drawing import Look
 from dropbench.reports.notes import headings
+from dropbench.reports.render import drawing
+from dropbench.reports.render.drawing import Look
 from dropbench.results.outcomes import Outcomes
 from dropbench.results.statistics import Estimate
 

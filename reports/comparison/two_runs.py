@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from dropbench.reports import words
-from dropbench.reports.comparison import TONES
+from dropbench.reports.comparison.answer import TONES
 from dropbench.reports.document import Answer, Note, Row, Table
 from dropbench.results.compare import HOST_DRIFT, NOT_COMPARABLE, NOT_ENOUGH_DATA, Comparison, Shift
 from dropbench.results.statistics import MIN_WORKERS

@@ -8,11 +8,11 @@ from itertools import pairwise
 from dropbench.reports import words
 from dropbench.reports.document import Answer, Note, Row, Table, Tone
 from dropbench.results.difference import field_difference
-from dropbench.results.history import RUNS, History
-from dropbench.results.night import Night
+from dropbench.results.history.folder import RUNS, History
+from dropbench.results.history.night import Night
+from dropbench.results.history.series import Change, Series, series_of
 from dropbench.results.outcomes import HEAP_MEASURES
 from dropbench.results.records import OK
-from dropbench.results.series import Change, Series, series_of
 from dropbench.results.statistics import MIN_WORKERS
 
 RECENT_NIGHTS = 30  # A change stays at the top of the page for this long.

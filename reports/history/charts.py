@@ -10,11 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dropbench.reports import drawing
 from dropbench.reports.document import Chart
-from dropbench.reports.history import Review, remark
+from dropbench.reports.history.answer import Review, remark
+from dropbench.reports.render import drawing
+from dropbench.results.history.series import Series
 from dropbench.results.records import OK
-from dropbench.results.series import Series
 
 MAX_PANELS, MAX_NIGHTS = 110, 366
 WIDTH, HEIGHT = 270, 96

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from dropbench.reports import drawing, words
+from dropbench.reports import words
 from dropbench.reports.document import Section
-from dropbench.reports.history import Review
-from dropbench.reports.history_charts import MAX_NIGHTS, MAX_PANELS, Panels
-from dropbench.reports.html import write_page
-from dropbench.reports.markdown import to_markdown
+from dropbench.reports.history.answer import Review
+from dropbench.reports.history.charts import MAX_NIGHTS, MAX_PANELS, Panels
+from dropbench.reports.render import drawing
+from dropbench.reports.render.html import write_page
+from dropbench.reports.render.markdown import to_markdown
 from dropbench.results.folder import write_atomically
-from dropbench.results.history import INDEX, SUMMARY, TABLE
+from dropbench.results.history.folder import INDEX, SUMMARY, TABLE
 from dropbench.results.summary import to_csv
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from dropbench.reports import comparison, words
+from dropbench.reports import words
+from dropbench.reports.comparison import answer as comparison
 from dropbench.reports.document import Answer, Row, Table
 from dropbench.reports.notes import headings, notes_on
-from dropbench.results.capacity import Advice, advise, fresh_log_ratios, ranked
-from dropbench.results.curves import Curve, Flip, Value, curves_of, flips
 from dropbench.results.outcomes import Outcomes, is_contender
+from dropbench.results.sweep.capacity import Advice, advise, fresh_log_ratios, ranked
+from dropbench.results.sweep.curves import Curve, Flip, Value, curves_of, flips
 
 MAX_FLIPS = 6
 

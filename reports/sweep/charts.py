@@ -10,12 +10,15 @@ import seaborn as sns
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from dropbench.reports import comparison, drawing, sweep, words
+from dropbench.reports import words
+from dropbench.reports.comparison import answer as comparison
 from dropbench.reports.document import Chart, Section, Table
-from dropbench.reports.drawing import Look
-from dropbench.results.capacity import advise, fresh_log_ratios
-from dropbench.results.curves import CAPACITY, Curve, Value, curves_of
+from dropbench.reports.render import drawing
+from dropbench.reports.render.drawing import Look
+from dropbench.reports.sweep import answer as sweep
 from dropbench.results.outcomes import Outcome, Outcomes, is_bound
+from dropbench.results.sweep.capacity import advise, fresh_log_ratios
+from dropbench.results.sweep.curves import CAPACITY, Curve, Value, curves_of
 
 MAX_PANELS, MAX_LINES = 24, 8
 WIDTH, RATIO_PT, OVERFLOW_PT, FOOT_PT, LEFT_PT = 270, 112, 46, 28, 34

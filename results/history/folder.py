@@ -9,7 +9,7 @@ import pandas as pd
 
 from dropbench.errors import InputError
 from dropbench.results.folder import PLAN, NewerFormatError, Run, read_record, write_atomically
-from dropbench.results.night import HISTORY_FORMAT, Night, night_of
+from dropbench.results.history.night import HISTORY_FORMAT, Night, night_of
 
 NIGHTS, RUNS = "nights", "runs"
 INDEX, SUMMARY, TABLE = "index.html", "summary.md", "history.csv"

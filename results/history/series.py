@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from dropbench.results.changes import Fit, Reading, fit
-from dropbench.results.history import History
-from dropbench.results.night import Night, NightCase, NightCell
+from dropbench.results.history.changes import Fit, Reading, fit
+from dropbench.results.history.folder import History
+from dropbench.results.history.night import Night, NightCase, NightCell
 from dropbench.results.summary import case_titles_of
 
 

@@ -5,7 +5,7 @@ from invented_runs import HOST, invented
 
 from dropbench.reports import words
 from dropbench.reports.answers import answer_to
-from dropbench.reports.terminal import print_run
+from dropbench.reports.render.terminal import print_run
 from dropbench.results.outcomes import Outcomes
 
 

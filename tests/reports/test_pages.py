@@ -7,12 +7,12 @@ import pytest
 from invented_runs import HOST, capacity_sweep, invented
 from playwright.sync_api import sync_playwright
 
-from dropbench.reports.history import Review
-from dropbench.reports.history_charts import Panels
+from dropbench.reports.history.answer import Review
+from dropbench.reports.history.charts import Panels
+from dropbench.reports.history.site import write_site
 from dropbench.reports.pages import write_report
-from dropbench.reports.site import write_site
-from dropbench.results.history import History
-from dropbench.results.night import night_of
+from dropbench.results.history.folder import History
+from dropbench.results.history.night import night_of
 
 HOSTILE = "<img src=x onerror=a()>$_$木"
 LONG = "/a/very/long/path" * 20

@@ -4,9 +4,9 @@ import pytest
 from invented_runs import HOST, capacity_sweep, invented, timed
 
 from dropbench.reports.answers import answer_to
-from dropbench.results.capacity import cells_to_confirm
 from dropbench.results.outcomes import Outcomes
 from dropbench.results.records import Failure, Worker
+from dropbench.results.sweep.capacity import cells_to_confirm
 
 PLATEAU = [1, 0.8, 0.504, 0.502, 0.5, 0.6]
 

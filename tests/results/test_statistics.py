@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from simulated_runs import CELLS, WORKERS, simulated_verdicts
 
-from dropbench.harness.worker import order_of
+from dropbench.harness.run.worker import order_of
 from dropbench.results.statistics import Estimate, estimate
 
 

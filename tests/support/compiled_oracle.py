@@ -4,16 +4,16 @@ from functools import cache
 
 from random_programs import random_program
 
-from dropbench.kernels import builds
-from dropbench.kernels.compiler.entry import runnable
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.loader import Loaded, Memory, count
-from dropbench.kernels.compiler.lowering.unit import lower
-from dropbench.kernels.compiler.passes.registry import PASSES, optimize
-from dropbench.kernels.compiler.verifier import verify
-from dropbench.kernels.loops import Code, entry_of
-from dropbench.kernels.native.build import compiled
-from dropbench.kernels.strategies.catalog import resolve
+from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog.strategies import resolve
+from dropbench.kernels.heap.trial import Code, entry_of
+from dropbench.kernels.programs.loader import Loaded, Memory, count
+from dropbench.kernels.programs.lowering.unit import lower
+from dropbench.kernels.toolchain.build import compiled
+from dropbench.workloads.ir.entry import runnable
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.passes.registry import PASSES, optimize
+from dropbench.workloads.ir.verify.verifier import verify
 from dropbench.workloads.spec import Spec
 
 

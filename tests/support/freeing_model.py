@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 from hypothesis import strategies as st
 
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import NULL, SCALAR, assemble, references
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import NULL, SCALAR, assemble, references
 
 NESTING = (kinds.TASK, kinds.PROMISE)
 

@@ -8,11 +8,11 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from dropbench.kernels.compiler.importer import export
-from dropbench.kernels.compiler.passes.registry import optimize
-from dropbench.kernels.compiler.statics import lay_out
-from dropbench.kernels.lean import find_lean
+from dropbench.kernels.lean.importer import export
+from dropbench.kernels.lean.installation import find_lean
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.passes.registry import optimize
+from dropbench.workloads.ir.statics import lay_out
 
 DUMP = """
 static void dump(const char *name, const void *address) {

@@ -2,13 +2,13 @@
 
 from functools import cache
 
-from dropbench.kernels import builds
-from dropbench.kernels.heap import FlatHeap, RealHeap
-from dropbench.kernels.image import Image
-from dropbench.kernels.loops import Code, Trial
-from dropbench.kernels.native.build import compiled
-from dropbench.kernels.native.load import Library
-from dropbench.kernels.strategies.catalog import STRATEGIES, resolve
+from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog.strategies import STRATEGIES, resolve
+from dropbench.kernels.heap.heaps import FlatHeap, RealHeap
+from dropbench.kernels.heap.image import Image
+from dropbench.kernels.heap.trial import Code, Trial
+from dropbench.kernels.toolchain.build import compiled
+from dropbench.kernels.toolchain.load import Library
 from dropbench.workloads.spec import Spec
 
 OURS = [name for name, strategy in STRATEGIES.items() if strategy.source]

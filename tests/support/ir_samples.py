@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from dropbench.workloads.ir.parser import read
+from dropbench.workloads.ir.text.parser import read
 from dropbench.workloads.programs.catalog import path_of
 
-FEATURES = read(Path(__file__).parent / "programs" / "features.ir")
+FEATURES = read(Path(__file__).parents[1] / "workloads" / "ir" / "features.ir")
 
 # What Lean itself prints for each shipped source: (argument, answer).
 LEAN_ANSWERS = {

@@ -9,7 +9,7 @@ import random
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from dropbench.workloads.ir.parser import parse
+from dropbench.workloads.ir.text.parser import parse
 
 FIELDS = {"Cell": ["Nat"], "Pair": ["Cell", "Cell"], "Nest": ["Pair", "List"], "Acc": ["Cell"]}
 KINDS = ["Nat", "Cell", "Cell", "Cell", "Pair", "Pair", "Nest", "Acc", "List", "Text", "Array", "Closure"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dropbench.harness.worker import order_of
+from dropbench.harness.run.worker import order_of
 from dropbench.results.statistics import estimate, paired_log_ratio
 
 WORKERS, ROUNDS, CELLS = 10, 24, 8

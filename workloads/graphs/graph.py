@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dropbench.errors import InputError
-from dropbench.workloads import kinds
+from dropbench.workloads.graphs import kinds
 
 SCALAR = -1  # A field that holds a value, not a reference.
 NULL = -2  # An empty field of a thunk or ref.

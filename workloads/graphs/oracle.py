@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
 
-from dropbench.workloads.graph import Graph, references
+from dropbench.workloads.graphs.graph import Graph, references
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from dropbench.errors import InputError
-from dropbench.workloads.catalog import GENERATOR_KEYS, GENERATORS, GRAPH_KEYS
-from dropbench.workloads.generators.generate import generate
-from dropbench.workloads.graph import Graph
+from dropbench.workloads.graphs.catalog import GENERATOR_KEYS, GENERATORS, GRAPH_KEYS
+from dropbench.workloads.graphs.generators.generate import generate
+from dropbench.workloads.graphs.graph import Graph
 from dropbench.workloads.programs.catalog import PROGRAMS, shipped_name
 from dropbench.workloads.spec import Key, Spec
 
@@ -38,7 +38,7 @@ class GraphSource:
     def memory_bytes(self) -> int:
         """About the most memory that measuring this graph takes."""
         if self.path:
-            from dropbench.workloads.readers.files import estimate_objects
+            from dropbench.workloads.graphs.readers.files import estimate_objects
 
             return estimate_objects(self.path) * (BYTES_PER_OBJECT + 2 * BYTES_PER_FIELD)
         return int(self.values["n"] * (BYTES_PER_OBJECT + (2 + self.values.get("sharing", 0)) * BYTES_PER_FIELD))
@@ -46,7 +46,7 @@ class GraphSource:
     def graph(self, variant: int = 0) -> Graph:
         """The graph. Other variants of a generated one have the same parameters, and other random choices."""
         if self.path:
-            from dropbench.workloads.readers.files import read_graph
+            from dropbench.workloads.graphs.readers.files import read_graph
 
             return read_graph(self.path)
         shape: dict[str, Any] = {key: value for key, value in self.values.items() if key not in GRAPH_KEYS}
@@ -65,7 +65,7 @@ class GraphSource:
 
 def shape_of(graph: Graph) -> dict[str, int]:
     """What a graph holds, and what dropping its roots leaves."""
-    from dropbench.workloads.oracle import outcome
+    from dropbench.workloads.graphs.oracle import outcome
 
     expected = outcome(graph)
     return {

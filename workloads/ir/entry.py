@@ -1,8 +1,8 @@
 """Where a run starts."""
 
 from dropbench.errors import InputError, unknown
-from dropbench.kernels.compiler.primitives import NAT_LIMIT
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.primitives import NAT_LIMIT
 from dropbench.workloads.ir.walk import reachable
 
 _NUMBERS = ("tobj", "tagged", *ir.INTEGER_BYTES)

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from dropbench.errors import InputError
-from dropbench.kernels.compiler import typecheck
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir import typecheck
 from dropbench.workloads.ir.walk import blocks, destructors, operands
 
 Instruction = ir.Statement | ir.Terminator

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from dropbench.kernels.runtime.hashes import MULTIPLIER, SHIFT, mix_hash
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.hashes import MULTIPLIER, SHIFT, mix_hash
 
 NAT_LIMIT = 2**63
 NAT = "nat"

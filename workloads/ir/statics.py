@@ -6,10 +6,7 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from dropbench.errors import InputError
-from dropbench.kernels.runtime.hashes import EMPTY_NAME_HASH, mix_hash, string_hash
-from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.walk import references
-from dropbench.workloads.kinds import (
+from dropbench.workloads.graphs.kinds import (
     ARRAY,
     CLOSURE,
     LAST_CONSTRUCTOR,
@@ -18,6 +15,9 @@ from dropbench.workloads.kinds import (
     SCALAR_ARRAY,
     STRING,
 )
+from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.hashes import EMPTY_NAME_HASH, mix_hash, string_hash
+from dropbench.workloads.ir.walk import references
 
 _NAME_STR, _NAME_NUM = 1, 2
 

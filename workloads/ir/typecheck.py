@@ -1,10 +1,10 @@
 """The type rules. As in Lean, the boxed types stand for one another, and a scalar only for itself."""
 
-from dropbench.kernels.compiler.primitives import PRIMITIVES, signature
-from dropbench.kernels.compiler.statics import misfit
+from dropbench.workloads.graphs.kinds import LAST_CONSTRUCTOR
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.printer import show_type
-from dropbench.workloads.kinds import LAST_CONSTRUCTOR
+from dropbench.workloads.ir.primitives import PRIMITIVES, signature
+from dropbench.workloads.ir.statics import misfit
+from dropbench.workloads.ir.text.printer import show_type
 
 _BOXED = "tobj"
 MAX_INCREMENT = 2**20

@@ -8,12 +8,12 @@ from urllib.parse import unquote
 
 from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
-from dropbench.harness.benches.executable_bench import ExecutableBench
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.export import LINK_FLAG, export_build
-from dropbench.kernels.lean import find_lean, first_error
-from dropbench.kernels.native import cache
-from dropbench.kernels.native.build import Build
+from dropbench.harness.benches.command.bench import ExecutableBench
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.lean.export import LINK_FLAG, export_build
+from dropbench.kernels.lean.installation import find_lean, first_error
+from dropbench.kernels.toolchain import cache
+from dropbench.kernels.toolchain.build import Build
 from dropbench.results.records import Case, Settings
 from dropbench.workloads.spec import Key, Spec
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from dropbench.harness.benches.base import Bench
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.heap import FlatHeap, Heap, RealHeap
-from dropbench.kernels.image import Image
-from dropbench.kernels.loops import Code, Trial
-from dropbench.kernels.native.load import Library
-from dropbench.kernels.strategies.catalog import Loop
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.strategies import Loop
+from dropbench.kernels.heap.heaps import FlatHeap, Heap, RealHeap
+from dropbench.kernels.heap.image import Image
+from dropbench.kernels.heap.trial import Code, Trial
+from dropbench.kernels.toolchain.load import Library
 
 
 class GraphBench(Bench):

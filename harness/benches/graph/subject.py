@@ -8,17 +8,17 @@ from typing import Any
 
 from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
-from dropbench.harness.benches.graph_bench import GraphBench
-from dropbench.harness.provenance import require_memory
-from dropbench.kernels import builds
-from dropbench.kernels.image import Image
-from dropbench.kernels.loops import Code
-from dropbench.kernels.native.build import Build
-from dropbench.kernels.native.cache import digest
-from dropbench.kernels.strategies.catalog import resolve
+from dropbench.harness.benches.graph.bench import GraphBench
+from dropbench.harness.plan.host import require_memory
+from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog.strategies import resolve
+from dropbench.kernels.heap.image import Image
+from dropbench.kernels.heap.trial import Code
+from dropbench.kernels.toolchain.build import Build
+from dropbench.kernels.toolchain.cache import digest
 from dropbench.results.records import Case, Settings
-from dropbench.workloads.graph import Graph
-from dropbench.workloads.load import GraphSource, shape_of
+from dropbench.workloads.graphs.graph import Graph
+from dropbench.workloads.graphs.source import GraphSource, shape_of
 from dropbench.workloads.spec import Key, Spec
 
 # The cheapest loop frees this many objects in 16 microseconds, and reading the clock takes 0.05.

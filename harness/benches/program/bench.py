@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from dropbench.errors import CellError
 from dropbench.harness.benches.base import Bench
-from dropbench.kernels.compiler.counts import Execution
-from dropbench.kernels.compiler.loader import Layout, Loaded, Memory, Tally, count
-from dropbench.kernels.compiler.traps import Trap
-from dropbench.kernels.heap import Entry
-from dropbench.kernels.loops import Code, entry_of
-from dropbench.kernels.native import foreign
-from dropbench.kernels.native.load import Library
-from dropbench.kernels.runtime.globals import Global
-from dropbench.kernels.strategies.catalog import Loop
+from dropbench.kernels.catalog.strategies import Loop
+from dropbench.kernels.heap.heaps import Entry
+from dropbench.kernels.heap.trial import Code, entry_of
+from dropbench.kernels.programs.globals import Global
+from dropbench.kernels.programs.loader import Layout, Loaded, Memory, Tally, count
+from dropbench.kernels.toolchain import foreign
+from dropbench.kernels.toolchain.load import Library
+from dropbench.workloads.ir.interpret.counts import Execution
+from dropbench.workloads.ir.interpret.traps import Trap
 
 STACK_BYTES = 256 << 20
 _STRATEGY_STACK_BYTES = 8 << 20  # Kept back for the strategy that the deepest frame calls.

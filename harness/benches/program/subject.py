@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
-from dropbench.harness.benches.program_bench import STACK_BYTES, Arm, Probe, ProgramBench
-from dropbench.kernels import builds
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.compiler.entry import runnable
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.lowering.unit import Unit, lower
-from dropbench.kernels.compiler.passes.registry import optimize, pass_names
-from dropbench.kernels.compiler.traps import MemoryFault, Trap
-from dropbench.kernels.compiler.verifier import verify
-from dropbench.kernels.loops import Code
-from dropbench.kernels.native.build import Build
-from dropbench.kernels.native.cache import digest
-from dropbench.kernels.strategies.catalog import resolve
+from dropbench.harness.benches.program.bench import STACK_BYTES, Arm, Probe, ProgramBench
+from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.strategies import resolve
+from dropbench.kernels.heap.trial import Code
+from dropbench.kernels.programs.lowering.unit import Unit, lower
+from dropbench.kernels.toolchain.build import Build
+from dropbench.kernels.toolchain.cache import digest
 from dropbench.results.records import Case, Settings
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.parser import read
-from dropbench.workloads.ir.printer import show
+from dropbench.workloads.ir.entry import runnable
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.interpret.traps import MemoryFault, Trap
+from dropbench.workloads.ir.passes.registry import optimize, pass_names
+from dropbench.workloads.ir.text.parser import read
+from dropbench.workloads.ir.text.printer import show
+from dropbench.workloads.ir.verify.verifier import verify
 from dropbench.workloads.ir.walk import instructions, reachable
 from dropbench.workloads.programs.catalog import path_of, program_keys
 from dropbench.workloads.spec import Key, Spec

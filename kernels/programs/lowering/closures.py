@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dropbench.kernels.compiler.lowering.context import Context
 from dropbench.kernels.layout import ARGUMENTS_AT, ARITY_AT, CAPTURED_AT, FUNCTION_AT, WORD
+from dropbench.kernels.programs.lowering.context import Context
 
 
 def define(context: Context, count: int) -> Iterator[str]:

@@ -5,13 +5,14 @@ from itertools import count
 
 import networkx as nx
 
-from dropbench.kernels.compiler import flow, traps
-from dropbench.kernels.compiler.entry import eager_constants
-from dropbench.kernels.compiler.primitives import PRIMITIVES, signature
-from dropbench.kernels.compiler.statics import StaticData, lay_out
 from dropbench.kernels.layout import WORD
-from dropbench.kernels.runtime.globals import CONSTANT_BYTES, Global
+from dropbench.kernels.programs.globals import CONSTANT_BYTES, Global
+from dropbench.workloads.ir import flow
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.entry import eager_constants
+from dropbench.workloads.ir.interpret import traps
+from dropbench.workloads.ir.primitives import PRIMITIVES, signature
+from dropbench.workloads.ir.statics import StaticData, lay_out
 from dropbench.workloads.ir.walk import instructions, leaves
 
 APPLY = " apply"  # In the call graph, all applications of closures. No declaration can have this name.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from dropbench.kernels.compiler.primitives import NAT, PRIMITIVES
 from dropbench.kernels.layout import WORD
-from dropbench.kernels.runtime.globals import EXHAUSTED_SITE, SYMBOL, Global
+from dropbench.kernels.programs.globals import EXHAUSTED_SITE, SYMBOL, Global
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.primitives import NAT, PRIMITIVES
 
 
 def _word(name: Global) -> str:

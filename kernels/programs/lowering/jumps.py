@@ -7,11 +7,12 @@ enclosing `if`s to a test of that label, which LLVM then threads into a direct b
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from dropbench.kernels.compiler import flow, traps
-from dropbench.kernels.compiler.lowering.context import APPLY, Context, Group
-from dropbench.kernels.compiler.lowering.steps import Steps, Types, assign, literal
 from dropbench.kernels.layout import WORD
+from dropbench.kernels.programs.lowering.context import APPLY, Context, Group
+from dropbench.kernels.programs.lowering.steps import Steps, Types, assign, literal
+from dropbench.workloads.ir import flow
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.interpret import traps
 
 # Python allows 100 levels of indentation and 20 of loops. Past these, nodes are written side by side.
 _MAX_DEPTH, _MAX_LOOPS, _MAX_ARMS = 60, 12, 32

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from dropbench.kernels.compiler import flow, traps
-from dropbench.kernels.compiler.lowering.context import Context
-from dropbench.kernels.compiler.primitives import NAT_LIMIT
-from dropbench.kernels.compiler.statics import ctor_bytes
 from dropbench.kernels.layout import ARGUMENTS_AT, BOXED_ZERO, FIELDS_AT, TAG_AT, WORD
-from dropbench.kernels.runtime.globals import BUILT, STATUS_AT, VALUE_AT
+from dropbench.kernels.programs.globals import BUILT, STATUS_AT, VALUE_AT
+from dropbench.kernels.programs.lowering.context import Context
+from dropbench.workloads.ir import flow
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.interpret import traps
+from dropbench.workloads.ir.primitives import NAT_LIMIT
+from dropbench.workloads.ir.statics import ctor_bytes
 from dropbench.workloads.ir.walk import instructions, leaves
 
 Types = dict[str, ir.Type]

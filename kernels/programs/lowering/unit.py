@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dropbench.errors import InputError
-from dropbench.kernels import builds
-from dropbench.kernels.allocators.catalog import ALLOCATORS
-from dropbench.kernels.compiler import traps
-from dropbench.kernels.compiler.loader import Layout
-from dropbench.kernels.compiler.lowering import closures, control
-from dropbench.kernels.compiler.lowering.context import Context
-from dropbench.kernels.compiler.lowering.glue import glue
+from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.strategies import STRATEGIES
 from dropbench.kernels.layout import FUNCTION_AT, WORD
-from dropbench.kernels.native.build import Build, generated
-from dropbench.kernels.runtime.globals import STATUS_AT, UNBUILT, WANTED_AT
-from dropbench.kernels.strategies.catalog import STRATEGIES
+from dropbench.kernels.programs.globals import STATUS_AT, UNBUILT, WANTED_AT
+from dropbench.kernels.programs.loader import Layout
+from dropbench.kernels.programs.lowering import closures, jumps
+from dropbench.kernels.programs.lowering.context import Context
+from dropbench.kernels.programs.lowering.glue import glue
+from dropbench.kernels.toolchain.build import Build, generated
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.interpret import traps
 from dropbench.workloads.ir.walk import instructions
 
 # Numba takes some milliseconds for each instruction, and some tens of them for each function.
 MAX_INSTRUCTIONS, MAX_FUNCTION_INSTRUCTIONS, MAX_FUNCTIONS = 20_000, 5_000, 1_000
 
 _RUNTIME = tuple(
-    f"dropbench.kernels.{name}" for name in ("runtime.core", "runtime.routines", "runtime.phases", "driver")
+    f"dropbench.kernels.runtime.{name}" for name in ("program.core", "program.routines", "program.phases", "heap")
 )
 _PHASES = ("guard", "start_up", "run")
 _GIVE_A_WORD = (
@@ -35,8 +35,8 @@ _GIVE_NOTHING = (
 )
 _HEADER = """\
 import sys
-from dropbench.kernels.machine import extern, likely, load, load_u8, load_u16, load_i32, native, unlikely
-from dropbench.kernels.machine import store, store_i32, store_u8, store_u16
+from dropbench.kernels.intrinsics.machine import extern, likely, load, load_u8, load_u16, load_i32, native, unlikely
+from dropbench.kernels.intrinsics.machine import store, store_i32, store_u8, store_u16
 sys.setrecursionlimit(20_000)  # Numba recurses over a function's blocks.
 """
 
@@ -56,7 +56,7 @@ class Unit:
 
     def counting(self) -> Build:
         """With an allocator and probes that count, and with `dfs`: no count depends on the order of freeing."""
-        seams = "dropbench.kernels.runtime.tally", str(STRATEGIES["dfs"].source), builds.RARE_KINDS
+        seams = "dropbench.kernels.runtime.program.tally", str(STRATEGIES["dfs"].source), builds.RARE_KINDS
         return self._build(seams, (*_PHASES, "free_persistent", "counted_drop", "counted_free", "free_leaked"))
 
     def _build(self, seams: tuple[str, ...], exports: tuple[str, ...]) -> Build:
@@ -69,7 +69,7 @@ def lower(program: ir.Program, entry: str) -> Unit:
     _require_small(program)
     context = Context(program)
     groups = {group.name: group for group in context.groups.values()}
-    lines = [line for group in groups.values() for line in control.define(context, group)]
+    lines = [line for group in groups.values() for line in jumps.define(context, group)]
     lines += (line for count in range(1, context.applied + 1) for line in closures.define(context, count))
     lines += _phases(context, entry)
     externs = [f'{name} = extern("dropbench_{name}")' for name in (*_GIVE_A_WORD, *context.primitives.values())]

@@ -1,8 +1,7 @@
 """The instructions of the IR, with the same fast paths as `lean.h` gives them."""
 
 from dropbench.kernels import layout
-from dropbench.kernels.layout import WORD, Event, State
-from dropbench.kernels.machine import (
+from dropbench.kernels.intrinsics.machine import (
     Address,
     address_of,
     atomic_add_i32,
@@ -18,6 +17,8 @@ from dropbench.kernels.machine import (
     store_u16,
     unlikely,
 )
+from dropbench.kernels.intrinsics.state import state
+from dropbench.kernels.layout import WORD, Event, State
 from dropbench.kernels.objects import (
     allocate_big,
     allocate_small,
@@ -33,10 +34,9 @@ from dropbench.kernels.objects import (
     tag,
     words,
 )
-from dropbench.kernels.runtime import globals as place
-from dropbench.kernels.runtime.globals import Global, Note
-from dropbench.kernels.state import state
-from dropbench.workloads import kinds
+from dropbench.kernels.programs import globals as place
+from dropbench.kernels.programs.globals import Global, Note
+from dropbench.workloads.graphs import kinds
 
 _globals = address_of(place.SYMBOL)
 _copy = extern("memcpy")

@@ -1,11 +1,11 @@
 """The two phases of a run. Each gives the nanoseconds that it took."""
 
-from dropbench.kernels import driver
+from dropbench.kernels.intrinsics.machine import Address, extern, load, native, store
 from dropbench.kernels.layout import WORD
-from dropbench.kernels.machine import Address, extern, load, native, store
 from dropbench.kernels.objects import words
-from dropbench.kernels.runtime.core import word
-from dropbench.kernels.runtime.globals import Global
+from dropbench.kernels.programs.globals import Global
+from dropbench.kernels.runtime import heap as driver
+from dropbench.kernels.runtime.program.core import word
 
 _build_constants, _main = extern("dropbench_build_constants"), extern("dropbench_main")
 _copy = extern("memcpy")

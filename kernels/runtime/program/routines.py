@@ -1,16 +1,6 @@
 """The routines that `compiler.primitives` names. Naturals arrive as plain integers."""
 
-from dropbench.kernels.layout import (
-    BOXED_ZERO,
-    CAPACITY_AT,
-    CHARACTERS_AT,
-    CODE_POINTS_AT,
-    ELEMENTS_AT,
-    FIELDS_AT,
-    LENGTH_AT,
-    WORD,
-)
-from dropbench.kernels.machine import (
+from dropbench.kernels.intrinsics.machine import (
     Address,
     extern,
     inline,
@@ -23,12 +13,22 @@ from dropbench.kernels.machine import (
     store_u8,
     unlikely,
 )
+from dropbench.kernels.layout import (
+    BOXED_ZERO,
+    CAPACITY_AT,
+    CHARACTERS_AT,
+    CODE_POINTS_AT,
+    ELEMENTS_AT,
+    FIELDS_AT,
+    LENGTH_AT,
+    WORD,
+)
 from dropbench.kernels.objects import allocate_big, free_big, header, is_scalar
-from dropbench.kernels.runtime import core
-from dropbench.kernels.runtime.core import trap, word
-from dropbench.kernels.runtime.globals import EXHAUSTED_SITE, Global
-from dropbench.kernels.runtime.hashes import MULTIPLIER, SHIFT, STRING_SEED
-from dropbench.workloads import kinds
+from dropbench.kernels.programs.globals import EXHAUSTED_SITE, Global
+from dropbench.kernels.runtime.program import core
+from dropbench.kernels.runtime.program.core import trap, word
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.ir.hashes import MULTIPLIER, SHIFT, STRING_SEED
 
 _copy = extern("memcpy")
 _LARGEST = 2**63 - 1

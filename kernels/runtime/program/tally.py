@@ -4,13 +4,13 @@ Each block has a prefix with its size. A manual object is also on a doubly linke
 so that those which leak can be found, and told from a leak that is a bug.
 """
 
+from dropbench.kernels.intrinsics.machine import Address, extern, inline, load, load_i32, native, store
+from dropbench.kernels.intrinsics.state import add
 from dropbench.kernels.layout import NULL, WORD, Event
-from dropbench.kernels.machine import Address, extern, inline, load, load_i32, native, store
 from dropbench.kernels.objects import constructor_fields
-from dropbench.kernels.runtime import core
-from dropbench.kernels.runtime.core import trap, word
-from dropbench.kernels.runtime.globals import EXHAUSTED_SITE, SMALL_CASCADE, Global, Note
-from dropbench.kernels.state import add
+from dropbench.kernels.programs.globals import EXHAUSTED_SITE, SMALL_CASCADE, Global, Note
+from dropbench.kernels.runtime.program import core
+from dropbench.kernels.runtime.program.core import trap, word
 
 _SIZE_AT, _OLDER_AT, _NEWER_AT, _PREFIX_BYTES = -8, -16, -24, 24
 _NOT_MANUAL = -1

@@ -8,7 +8,7 @@ memory, each is a cache miss that waits for the last, and the pipeline finishes 
 It uses constant stack, allocates nothing, and keeps no state between calls.
 """
 
-from dropbench.kernels.machine import likely, stack_words, unlikely
+from dropbench.kernels.intrinsics.machine import likely, stack_words, unlikely
 from dropbench.kernels.objects import (
     NULL,
     WORD,
@@ -28,9 +28,9 @@ from dropbench.kernels.objects import (
     width,
     words,
 )
-from dropbench.kernels.strategies import survey
-from dropbench.kernels.strategies.pipeline import pipeline
-from dropbench.kernels.strategies.survey import elements_scatter, observe
+from dropbench.kernels.strategies.adaptive import survey
+from dropbench.kernels.strategies.adaptive.pipeline import pipeline
+from dropbench.kernels.strategies.adaptive.survey import elements_scatter, observe
 
 
 def drop(root: Address, _parameter: int) -> None:

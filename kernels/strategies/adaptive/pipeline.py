@@ -11,7 +11,7 @@ As in `dfs`, an array is released before its elements. glibc merges all its smal
 a large one is freed, and would otherwise do so at the price of one miss for each element.
 """
 
-from dropbench.kernels.machine import choose, stack_words, unlikely
+from dropbench.kernels.intrinsics.machine import choose, stack_words, unlikely
 from dropbench.kernels.objects import (
     NULL,
     WORD,

@@ -5,7 +5,7 @@ one for each size class. Scattering matters only beyond the nearest caches, so t
 also lie far apart, or belong to a long cascade.
 """
 
-from dropbench.kernels.machine import count_ones, stack_words
+from dropbench.kernels.intrinsics.machine import count_ones, stack_words
 from dropbench.kernels.objects import NULL, WORD, Address, inline, is_scalar, load, native, store, words
 
 FIRST_AFTER = 16  # Objects before the first survey. Nearly all real cascades are over by then.

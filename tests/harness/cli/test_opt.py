@@ -1,7 +1,7 @@
 import pytest
 
-from dropbench.harness.suite import Suite
-from dropbench.kernels.compiler.passes.registry import PASSES
+from dropbench.harness.plan.suite import Suite
+from dropbench.workloads.ir.passes.registry import PASSES
 
 PROGRAM = """
 def origin : obj :=

@@ -7,12 +7,12 @@ import pytest
 from compiled_oracle import assert_agree, load
 from ir_samples import FEATURES, LEAN_ANSWERS, shipped
 
-from dropbench.kernels.compiler.importer import export
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.passes.registry import optimize
-from dropbench.kernels.compiler.verifier import verify
+from dropbench.kernels.lean.importer import export
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.parser import parse, read
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.passes.registry import optimize
+from dropbench.workloads.ir.text.parser import parse, read
+from dropbench.workloads.ir.verify.verifier import verify
 from dropbench.workloads.programs.catalog import path_of
 
 ORDINARY = Path(__file__).with_name("Ordinary.lean")

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from runs import COMMAND
 
 from dropbench import InputError
-from dropbench.harness.planning import make_plan
-from dropbench.harness.suite import BUILT_IN, Suite
+from dropbench.harness.plan.planning import make_plan
+from dropbench.harness.plan.suite import BUILT_IN, Suite
 from dropbench.results.difference import plan_difference
-from dropbench.workloads.catalog import GENERATORS
+from dropbench.workloads.graphs.catalog import GENERATORS
 from dropbench.workloads.spec import Spec, whole
 
 
@@ -90,8 +90,8 @@ def test_bad_input_gets_one_line_before_any_work(cli, tmp_path, arguments, messa
 
 
 def test_what_is_not_installed_is_named_with_its_remedy(cli, monkeypatch):
-    from dropbench.kernels import lean
-    from dropbench.kernels.allocators import catalog
+    from dropbench.kernels.catalog import allocators as catalog
+    from dropbench.kernels.lean import installation as lean
 
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(catalog, "_find_library", lambda _: None)
@@ -123,7 +123,7 @@ def test_a_small_file_of_huge_objects_is_refused(cli, tmp_path):
 
 
 def test_a_fault_of_ours_never_exits_like_a_regression(cli, monkeypatch):
-    monkeypatch.setattr("dropbench.harness.planning.make_plan", None)
+    monkeypatch.setattr("dropbench.harness.plan.planning.make_plan", None)
     result = cli("run")
     assert (result.returncode, "Traceback" in result.stderr) == (70, True)
 

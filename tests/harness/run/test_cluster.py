@@ -40,7 +40,7 @@ def test_a_sweep_survives_a_dask_worker_killed_midway(tmp_path):
 def test_a_scheduler_that_is_not_there_is_named(cli, monkeypatch, tmp_path):
     import socket
 
-    monkeypatch.setattr("dropbench.harness.cluster.CONNECT_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("dropbench.harness.run.cluster.CONNECT_TIMEOUT_S", 0.2)
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))
         result = cli("sweep", "--scheduler", f"127.0.0.1:{unlistening.getsockname()[1]}")

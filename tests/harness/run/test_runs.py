@@ -12,12 +12,12 @@ import pytest
 from runs import COMMAND, QUICK, QUICK_OPTIONS, all_gone, statuses, wait_until
 
 import dropbench
-from dropbench.harness import supervisor
-from dropbench.harness.measuring import Rig
-from dropbench.harness.planning import make_plan
-from dropbench.harness.suite import Suite
+from dropbench.harness.plan.planning import make_plan
+from dropbench.harness.plan.suite import Suite
+from dropbench.harness.run import supervisor
+from dropbench.harness.run.station import Rig
 from dropbench.results.folder import read_run
-from dropbench.workloads.load import GraphSource
+from dropbench.workloads.graphs.source import GraphSource
 
 CONTRACT = "workload strategy allocator measure passes status objects elapsed_ns ns_per_object ratio ratio_low"
 FAULTY = """
@@ -212,7 +212,7 @@ def test_inspect_reports_a_graph_that_is_only_a_cycle(cli, tmp_path):
 
 
 def test_list_names_every_strategy(cli):
-    from dropbench.kernels.strategies.catalog import STRATEGIES
+    from dropbench.kernels.catalog.strategies import STRATEGIES
 
     assert set(STRATEGIES) <= set(cli("list").stdout.split())
 

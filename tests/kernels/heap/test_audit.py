@@ -5,9 +5,9 @@ import pytest
 from in_process import heap_of, trial
 
 from dropbench import CellError, load_graph
-from dropbench.kernels import builds
-from dropbench.kernels.native.build import compiled
+from dropbench.kernels.catalog import builds
 from dropbench.kernels.strategies import dfs
+from dropbench.kernels.toolchain.build import compiled
 
 # One loop, whose parameter chooses how it is broken.
 BROKEN = """

@@ -5,11 +5,11 @@ import pytest
 from in_process import heap_of, trial
 
 from dropbench import load_graph
-from dropbench.kernels.native.load import on_kernel_thread
-from dropbench.workloads import kinds
-from dropbench.workloads.catalog import GENERATORS
-from dropbench.workloads.graph import assemble
-from dropbench.workloads.load import GraphSource, shape_of
+from dropbench.kernels.toolchain.load import on_kernel_thread
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.catalog import GENERATORS
+from dropbench.workloads.graphs.graph import assemble
+from dropbench.workloads.graphs.source import GraphSource, shape_of
 from dropbench.workloads.spec import Spec
 
 

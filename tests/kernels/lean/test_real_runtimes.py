@@ -7,10 +7,10 @@ import pytest
 from runs import QUICK, QUICK_OPTIONS, statuses
 
 import dropbench
-from dropbench.kernels.export import LINK_FLAG, export_build
-from dropbench.kernels.lean import Lean, find_lean
-from dropbench.kernels.native import cache, link
-from dropbench.kernels.native.build import compiled
+from dropbench.kernels.lean.export import LINK_FLAG, export_build
+from dropbench.kernels.lean.installation import Lean, find_lean
+from dropbench.kernels.toolchain import cache, link
+from dropbench.kernels.toolchain.build import compiled
 from dropbench.results.folder import read_run
 from dropbench.workloads.spec import Spec
 

@@ -6,14 +6,14 @@ from compiled_oracle import assert_agree, assert_random_programs_agree, load, ru
 from ir_samples import FEATURES, LEAN_ANSWERS, nested, shipped
 
 from dropbench.errors import InputError
-from dropbench.kernels.compiler import interpreter
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.lowering import unit
-from dropbench.kernels.compiler.primitives import NAT_LIMIT, PRIMITIVES
-from dropbench.kernels.compiler.traps import Trap
-from dropbench.kernels.strategies.catalog import STRATEGIES
-from dropbench.workloads.ir.parser import parse
+from dropbench.kernels.catalog.strategies import STRATEGIES
+from dropbench.kernels.programs.lowering import unit
+from dropbench.workloads.ir.interpret import interpreter
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.interpret.traps import Trap
+from dropbench.workloads.ir.primitives import NAT_LIMIT, PRIMITIVES
 from dropbench.workloads.ir.syntax import ERASED, INTEGER_BYTES
+from dropbench.workloads.ir.text.parser import parse
 
 OURS = [name for name, each in STRATEGIES.items() if each.source and each.frees and not each.replays]
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from in_process import OURS, heap_of, trial
 
 from dropbench import load_graph
-from dropbench.kernels.strategies.catalog import STRATEGIES
-from dropbench.workloads import kinds
-from dropbench.workloads.catalog import GENERATORS
-from dropbench.workloads.graph import SCALAR, assemble
-from dropbench.workloads.oracle import outcome
+from dropbench.kernels.catalog.strategies import STRATEGIES
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.catalog import GENERATORS
+from dropbench.workloads.graphs.graph import SCALAR, assemble
+from dropbench.workloads.graphs.oracle import outcome
 
 ORDERED = [name for name in OURS if STRATEGIES[name].frees and not STRATEGIES[name].replays]
 

@@ -12,12 +12,12 @@ import pytest
 from in_process import OURS, heap_of, trial
 
 import dropbench
-from dropbench import InputError, load_graph
-from dropbench.kernels import builds
-from dropbench.kernels.native import build, cache, link, locks
-from dropbench.kernels.native.build import Build, compiled, generated
-from dropbench.kernels.native.load import Library
-from dropbench.kernels.strategies.catalog import STRATEGIES
+from dropbench import InputError, load_graph, locks
+from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog.strategies import STRATEGIES
+from dropbench.kernels.toolchain import build, cache, link
+from dropbench.kernels.toolchain.build import Build, compiled, generated
+from dropbench.kernels.toolchain.load import Library
 
 ANSWER = """
 from dropbench.kernels.machine import native
@@ -97,7 +97,7 @@ def test_an_edit_to_one_of_our_helpers_changes_every_key(tmp_path, monkeypatch):
 
 
 def test_numba_settings_have_caches_of_their_own_and_are_recorded(monkeypatch):
-    from dropbench.harness.provenance import this_host
+    from dropbench.harness.plan.host import this_host
 
     optimised = builds.timed(STRATEGIES["dfs"].source, "flat")
     heap, usual = heap_of(load_graph("mix:n=500")), optimised.entry()
@@ -172,7 +172,7 @@ def test_a_waiter_outlasts_a_holder_that_is_alive(tmp_path, monkeypatch):
 
 
 def test_a_worker_imports_nothing_heavy():
-    modules = "dropbench.harness.worker, dropbench.harness.benches.graph_bench, dropbench.harness.benches.control"
+    modules = "dropbench.harness.run.worker, dropbench.harness.benches.graph.bench, dropbench.harness.benches.control"
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numba", "pandas", "seaborn", "scipy", "pydantic"} & set(loaded)

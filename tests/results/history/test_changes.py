@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dropbench.results.changes import Reading, Step, fit
-from dropbench.results.night import trimmed_mean
+from dropbench.results.history.changes import Reading, Step, fit
+from dropbench.results.history.night import trimmed_mean
 
 
 def readings(ratios, noise=0.003, error=0.003, seed=0):

@@ -10,12 +10,12 @@ import pytest
 from invented_runs import HOST, invented
 
 from dropbench.errors import InputError
-from dropbench.harness.commands.options import Options
-from dropbench.reports.history import Review
-from dropbench.reports.markdown import to_markdown
-from dropbench.results.history import add_night, read_history, start_history
-from dropbench.results.night import night_of
-from dropbench.results.series import confirms_regression
+from dropbench.harness.cli.options import Options
+from dropbench.reports.history.answer import Review
+from dropbench.reports.render.markdown import to_markdown
+from dropbench.results.history.folder import add_night, read_history, start_history
+from dropbench.results.history.night import night_of
+from dropbench.results.history.series import confirms_regression
 
 QUICK = ["-w", "tree:n=1K", "--workers", "3", "--budget", "0.05", "--no-instructions"]
 
@@ -226,7 +226,7 @@ def test_two_real_writers_at_once_both_add_their_night(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_the_workflow_passes_actionlint():
-    subprocess.run(["actionlint", Path(__file__).parents[2] / ".github/workflows/nightly.yml"], check=True)
+    subprocess.run(["actionlint", Path(__file__).parents[3] / ".github/workflows/nightly.yml"], check=True)
 
 
 def test_a_copy_of_one_bad_night_does_not_confirm_it(add, tmp_path):

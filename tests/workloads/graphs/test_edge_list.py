@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dropbench.errors import InputError
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import NULL, SCALAR
-from dropbench.workloads.oracle import outcome
-from dropbench.workloads.readers.files import read_graph
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import NULL, SCALAR
+from dropbench.workloads.graphs.oracle import outcome
+from dropbench.workloads.graphs.readers.files import read_graph
 
 CLEAN = "parent,child,size\nr,b,32\nr,a,\na,b,\n"
 
@@ -48,7 +48,7 @@ def test_fields_are_in_row_order_and_roots_in_order_of_first_appearance(read, ro
 
 
 def test_the_manuals_examples_free_what_it_says(read):
-    manual = (Path(__file__).parents[2] / "docs" / "heaps.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "heaps.md").read_text(encoding="utf-8")
     plain, described = map(read, re.findall(r"```csv\n(.*?)```", manual, re.DOTALL))
     assert outcome(plain).freed.all()
     assert described.ids[outcome(described).freed].tolist() == ["table", "lazy", "result"]

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from dropbench.errors import InputError
-from dropbench.workloads.readers.files import READERS, estimate_objects, read_graph
+from dropbench.workloads.graphs.readers.files import READERS, estimate_objects, read_graph
 
 
 @pytest.mark.parametrize("suffix", READERS)

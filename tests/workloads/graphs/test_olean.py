@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from dropbench.errors import InputError
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import NULL, SCALAR
-from dropbench.workloads.oracle import outcome
-from dropbench.workloads.readers import olean
-from dropbench.workloads.readers.files import estimate_objects, read_graph
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import NULL, SCALAR
+from dropbench.workloads.graphs.oracle import outcome
+from dropbench.workloads.graphs.readers import olean
+from dropbench.workloads.graphs.readers.files import estimate_objects, read_graph
 
 BASE = 0x7000_0000_0000  # Its low half is 0, as a header's is.
 BOXED = 2 * 21 + 1

@@ -4,9 +4,9 @@ from collections import OrderedDict
 import pytest
 
 from dropbench.errors import InputError
-from dropbench.workloads import kinds
-from dropbench.workloads.oracle import outcome
-from dropbench.workloads.readers.python_objects import graph_from_objects
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.oracle import outcome
+from dropbench.workloads.graphs.readers.python_objects import graph_from_objects
 
 
 def freed(graph):

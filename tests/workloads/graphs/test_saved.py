@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from dropbench.errors import InputError
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import NULL, SCALAR, assemble
-from dropbench.workloads.readers.files import estimate_objects, read_graph
-from dropbench.workloads.readers.saved import save_graph
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import NULL, SCALAR, assemble
+from dropbench.workloads.graphs.readers.files import estimate_objects, read_graph
+from dropbench.workloads.graphs.readers.saved import save_graph
 
 STORED = Path(__file__).with_name("format-1.npz")  # Never write this file again.
 SAMPLE = assemble(

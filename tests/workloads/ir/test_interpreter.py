@@ -5,12 +5,12 @@ import pytest
 from ir_samples import FEATURES, LEAN_ANSWERS, shipped
 
 from dropbench.errors import InputError
-from dropbench.kernels.compiler import interpreter
-from dropbench.kernels.compiler.counts import Counts
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.statics import lay_out
-from dropbench.kernels.compiler.traps import MemoryFault, OutOfSteps, Trap
-from dropbench.workloads.ir.parser import parse
+from dropbench.workloads.ir.interpret import interpreter
+from dropbench.workloads.ir.interpret.counts import Counts
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.interpret.traps import MemoryFault, OutOfSteps, Trap
+from dropbench.workloads.ir.statics import lay_out
+from dropbench.workloads.ir.text.parser import parse
 
 
 def run(body):

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from ir_samples import FEATURES, nested, shipped
 
 from dropbench.errors import InputError
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.verifier import verify
-from dropbench.workloads.ir import parser
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.parser import parse, read
-from dropbench.workloads.ir.printer import show
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.text import parser
+from dropbench.workloads.ir.text.parser import parse, read
+from dropbench.workloads.ir.text.printer import show
+from dropbench.workloads.ir.verify.verifier import verify
 from dropbench.workloads.programs.catalog import PROGRAMS
 
 CLEAN = """\

@@ -6,11 +6,11 @@ from ir_samples import FEATURES, branches, shipped
 from random_programs import random_text
 
 from dropbench.errors import InputError
-from dropbench.kernels.compiler import effects, ownership
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.traps import MemoryFault, Trap
-from dropbench.kernels.compiler.verifier import verify
-from dropbench.workloads.ir.parser import parse
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.interpret.traps import MemoryFault, Trap
+from dropbench.workloads.ir.text.parser import parse
+from dropbench.workloads.ir.verify import effects, ownership
+from dropbench.workloads.ir.verify.verifier import verify
 from dropbench.workloads.programs.catalog import PROGRAMS
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from dropbench.workloads import kinds
-from dropbench.workloads.generators import mix, shapes
-from dropbench.workloads.graph import SCALAR, Graph, assemble
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.generators import mix, shapes
+from dropbench.workloads.graphs.graph import SCALAR, Graph, assemble
 
 
 def _regular(shape: Callable[..., Graph]) -> Callable[..., Graph]:

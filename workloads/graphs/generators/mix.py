@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import NULL, SCALAR, Graph, assemble
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import NULL, SCALAR, Graph, assemble
 
 OBJECTS_PER_SHARED = 64  # One object in this many is long-lived, and takes the atomic decrements.
 

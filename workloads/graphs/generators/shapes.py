@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import SCALAR, Graph, assemble
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import SCALAR, Graph, assemble
 
 
 def wide(cascades: int, size: int, _random: Generator) -> Graph:

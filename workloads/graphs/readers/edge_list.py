@@ -15,10 +15,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dropbench.errors import InputError, unknown
-from dropbench.workloads import graph as graphs
-from dropbench.workloads import kinds, spec
-from dropbench.workloads.graph import NULL, SCALAR, Graph, assemble, references
-from dropbench.workloads.readers.table import Cells, Table, read_table
+from dropbench.workloads import spec
+from dropbench.workloads.graphs import graph as graphs
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import NULL, SCALAR, Graph, assemble, references
+from dropbench.workloads.graphs.readers.table import Cells, Table, read_table
 
 Numbers = NDArray[np.int64]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import InputError
-from dropbench.workloads.graph import Graph
-from dropbench.workloads.readers import olean, olean_files, saved
+from dropbench.workloads.graphs.graph import Graph
+from dropbench.workloads.graphs.readers import olean, olean_files, saved
 
 
 class Reader(NamedTuple):
@@ -18,7 +18,7 @@ class Reader(NamedTuple):
 
 
 def _read_edge_list(path: Path) -> Graph:
-    from dropbench.workloads.readers.edge_list import read_edge_list  # No other reader waits for pandas.
+    from dropbench.workloads.graphs.readers.edge_list import read_edge_list  # No other reader waits for pandas.
 
     return read_edge_list(path)
 

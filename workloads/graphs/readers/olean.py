@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
 
 from dropbench.errors import InputError
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import NULL, SCALAR, Graph, assemble, join
-from dropbench.workloads.readers.olean_files import Region, damaged, modules_in, parts_up_to, read_region
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import NULL, SCALAR, Graph, assemble, join
+from dropbench.workloads.graphs.readers.olean_files import Region, damaged, modules_in, parts_up_to, read_region
 
 Words = NDArray[np.int64]
 

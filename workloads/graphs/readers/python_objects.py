@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dropbench.errors import InputError
-from dropbench.workloads import kinds
-from dropbench.workloads.graph import MAX_OBJECT_BYTES, Graph, assemble, references
+from dropbench.workloads.graphs import kinds
+from dropbench.workloads.graphs.graph import MAX_OBJECT_BYTES, Graph, assemble, references
 
 # Through any of these, the whole interpreter is reachable.
 PROGRAM_TYPES = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.CodeType, types.FrameType)

@@ -16,7 +16,7 @@ from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from dropbench.errors import InputError
-from dropbench.workloads.graph import ARRAY_TYPES, Graph
+from dropbench.workloads.graphs.graph import ARRAY_TYPES, Graph
 
 FORMAT = 1
 SUFFIX = ".npz"

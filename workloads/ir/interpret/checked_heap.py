@@ -5,13 +5,14 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass, field
 
-from dropbench.kernels.compiler import statics, traps
-from dropbench.kernels.compiler.counts import Counts
-from dropbench.kernels.compiler.statics import padded
-from dropbench.kernels.compiler.traps import MemoryFault, Trap
-from dropbench.kernels.runtime.hashes import string_hash
+from dropbench.workloads.graphs.kinds import ARRAY, CLOSURE, LAST_CONSTRUCTOR, SCALAR_ARRAY, STRING
+from dropbench.workloads.ir import statics
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.kinds import ARRAY, CLOSURE, LAST_CONSTRUCTOR, SCALAR_ARRAY, STRING
+from dropbench.workloads.ir.hashes import string_hash
+from dropbench.workloads.ir.interpret import traps
+from dropbench.workloads.ir.interpret.counts import Counts
+from dropbench.workloads.ir.interpret.traps import MemoryFault, Trap
+from dropbench.workloads.ir.statics import padded
 
 
 @dataclass(eq=False, slots=True)

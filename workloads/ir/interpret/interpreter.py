@@ -9,15 +9,16 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any
 
-from dropbench.kernels.compiler import flow, traps
-from dropbench.kernels.compiler.checked_heap import CheckedHeap, Object, Value, element, load_statics, number
-from dropbench.kernels.compiler.counts import Execution
-from dropbench.kernels.compiler.entry import eager_constants, runnable
-from dropbench.kernels.compiler.primitives import NAT, NAT_LIMIT, PRIMITIVES, Primitive, signature
-from dropbench.kernels.compiler.statics import ctor_bytes, padded
-from dropbench.kernels.compiler.traps import MemoryFault, OutOfSteps, Trap
+from dropbench.workloads.graphs.kinds import CLOSURE
+from dropbench.workloads.ir import flow
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.kinds import CLOSURE
+from dropbench.workloads.ir.entry import eager_constants, runnable
+from dropbench.workloads.ir.interpret import traps
+from dropbench.workloads.ir.interpret.checked_heap import CheckedHeap, Object, Value, element, load_statics, number
+from dropbench.workloads.ir.interpret.counts import Execution
+from dropbench.workloads.ir.interpret.traps import MemoryFault, OutOfSteps, Trap
+from dropbench.workloads.ir.primitives import NAT, NAT_LIMIT, PRIMITIVES, Primitive, signature
+from dropbench.workloads.ir.statics import ctor_bytes, padded
 
 MAX_DEPTH = 200_000
 MAX_HEAP_BYTES = 64 * 2**20

@@ -8,15 +8,15 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from dropbench.kernels.compiler.passes.analysis.calls import is_immediate, lender, recursive_groups
-from dropbench.kernels.compiler.passes.analysis.names import Names, renamed
-from dropbench.kernels.compiler.passes.analysis.nest import Node
-from dropbench.kernels.compiler.passes.analysis.writes import Writes
-from dropbench.kernels.compiler.passes.ground import NEW_ARRAY
-from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, applied, patches
-from dropbench.kernels.compiler.primitives import signature
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.passes.analysis.calls import is_immediate, lender, recursive_groups
+from dropbench.workloads.ir.passes.analysis.names import Names, renamed
+from dropbench.workloads.ir.passes.analysis.nest import Node
+from dropbench.workloads.ir.passes.analysis.writes import Writes
+from dropbench.workloads.ir.passes.ground import NEW_ARRAY
+from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, applied, patches
+from dropbench.workloads.ir.primitives import signature
 
 _ALREADY_LIFTED = re.compile(r"\._(closed|boxed_const)_\d+$")
 _NEVER_LIFTED = re.compile(r"(^|\.)(panic|outOfBounds|dbg[A-Z]|sorryAx)")  # Lean's `never_extract`.

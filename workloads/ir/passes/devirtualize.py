@@ -1,9 +1,9 @@
 """Swift's ReleaseDevirtualizer, in its form from before December 2024: one forward scan of each block."""
 
-from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, each_function
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
-from dropbench.workloads.ir.printer import show_instruction
+from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, each_function
+from dropbench.workloads.ir.text.printer import show_instruction
 
 
 def devirtualize(program: ir.Program) -> Rewritten:

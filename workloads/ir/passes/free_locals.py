@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from networkx.utils import UnionFind
 
-from dropbench.kernels.compiler.passes.analysis.calls import lender
-from dropbench.kernels.compiler.passes.analysis.credits import count_credits
-from dropbench.kernels.compiler.passes.analysis.escape import Escapes
-from dropbench.kernels.compiler.passes.analysis.lifetimes import Lifetimes
-from dropbench.kernels.compiler.passes.analysis.nest import Instruction
-from dropbench.kernels.compiler.passes.analysis.sites import Sites
-from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, applied, patches
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.passes.analysis.calls import lender
+from dropbench.workloads.ir.passes.analysis.credits import count_credits
+from dropbench.workloads.ir.passes.analysis.escape import Escapes
+from dropbench.workloads.ir.passes.analysis.lifetimes import Lifetimes
+from dropbench.workloads.ir.passes.analysis.nest import Instruction
+from dropbench.workloads.ir.passes.analysis.sites import Sites
+from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, applied, patches
 
 
 def free_locals(program: ir.Program) -> Rewritten:

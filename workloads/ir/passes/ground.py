@@ -5,10 +5,10 @@ It accepts what Lean accepts and no more, though more would be safe, so that Lea
 
 from dataclasses import dataclass, replace
 
-from dropbench.kernels.compiler.passes.analysis.calls import recursive_groups
-from dropbench.kernels.compiler.passes.rewrite import Remark, Rewritten
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.printer import show_instruction
+from dropbench.workloads.ir.passes.analysis.calls import recursive_groups
+from dropbench.workloads.ir.passes.rewrite import Remark, Rewritten
+from dropbench.workloads.ir.text.printer import show_instruction
 
 TAGGED_LIMIT = 2**31  # Lean's C must also be right on a 32-bit machine.
 NEW_ARRAY = ("Array.mkEmpty", "Array.emptyWithCapacity")

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from dropbench.kernels.compiler.passes.analysis.credits import Release
-from dropbench.kernels.compiler.passes.rewrite import Patch
+from dropbench.workloads.ir.passes.analysis.credits import Release
+from dropbench.workloads.ir.passes.rewrite import Patch
 
 
 def cancel(patch: Patch, pairs: list[Release]) -> None:

@@ -1,9 +1,9 @@
 """What HHVM does before it sinks: find the decrements that cannot free, and cancel plain pairs."""
 
-from dropbench.kernels.compiler.passes.analysis.credits import count_credits
-from dropbench.kernels.compiler.passes.pairs import cancel
-from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, each_function
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.passes.analysis.credits import count_credits
+from dropbench.workloads.ir.passes.pairs import cancel
+from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, each_function
 
 
 def refcount_pairs(program: ir.Program) -> Rewritten:

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 
 from dropbench.errors import InputError, unknown
-from dropbench.kernels.compiler.passes.closed_terms import closed_terms
-from dropbench.kernels.compiler.passes.devirtualize import devirtualize
-from dropbench.kernels.compiler.passes.free_locals import free_locals
-from dropbench.kernels.compiler.passes.ground import ground
-from dropbench.kernels.compiler.passes.refcount_pairs import refcount_pairs
-from dropbench.kernels.compiler.passes.rewrite import Pass, Rewritten
-from dropbench.kernels.compiler.passes.sink import sink
-from dropbench.kernels.compiler.passes.stack_promote import stack_promote
-from dropbench.kernels.compiler.passes.uncount import uncount
-from dropbench.kernels.compiler.verifier import verify
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.passes.closed_terms import closed_terms
+from dropbench.workloads.ir.passes.devirtualize import devirtualize
+from dropbench.workloads.ir.passes.free_locals import free_locals
+from dropbench.workloads.ir.passes.ground import ground
+from dropbench.workloads.ir.passes.refcount_pairs import refcount_pairs
+from dropbench.workloads.ir.passes.rewrite import Pass, Rewritten
+from dropbench.workloads.ir.passes.sink import sink
+from dropbench.workloads.ir.passes.stack_promote import stack_promote
+from dropbench.workloads.ir.passes.uncount import uncount
+from dropbench.workloads.ir.verify.verifier import verify
 
 # Each preparatory pass stands before the one that it serves. Any order is correct.
 PASSES: dict[str, Pass] = {

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from dropbench.kernels.compiler.passes.analysis.nest import Nest
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.printer import show_instruction
+from dropbench.workloads.ir.passes.analysis.nest import Nest
+from dropbench.workloads.ir.text.printer import show_instruction
 
 
 @dataclass(frozen=True)

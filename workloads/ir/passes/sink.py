@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from dropbench.kernels.compiler.passes.analysis.credits import Credits, Release, count_credits
-from dropbench.kernels.compiler.passes.analysis.nest import Node
-from dropbench.kernels.compiler.passes.pairs import cancel
-from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, each_function
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.passes.analysis.credits import Credits, Release, count_credits
+from dropbench.workloads.ir.passes.analysis.nest import Node
+from dropbench.workloads.ir.passes.pairs import cancel
+from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, each_function
 
 
 def sink(program: ir.Program) -> Rewritten:

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from dropbench.kernels.compiler.passes.analysis.escape import Escapes
-from dropbench.kernels.compiler.passes.analysis.lifetimes import Lifetimes
-from dropbench.kernels.compiler.passes.analysis.sites import Sites
-from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, applied, patches
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.passes.analysis.escape import Escapes
+from dropbench.workloads.ir.passes.analysis.lifetimes import Lifetimes
+from dropbench.workloads.ir.passes.analysis.sites import Sites
+from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, applied, patches
 
 
 def stack_promote(program: ir.Program) -> Rewritten:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from dropbench.errors import InputError
-from dropbench.kernels.compiler.passes.analysis.escape import Escapes
-from dropbench.kernels.compiler.passes.analysis.sites import Sites
-from dropbench.kernels.compiler.passes.rewrite import Patch, Rewritten, applied, patches
-from dropbench.kernels.compiler.verifier import verify
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.passes.analysis.escape import Escapes
+from dropbench.workloads.ir.passes.analysis.sites import Sites
+from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, applied, patches
+from dropbench.workloads.ir.verify.verifier import verify
 
 
 def uncount(program: ir.Program) -> Rewritten:

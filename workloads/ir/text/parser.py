@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dropbench.errors import InputError
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.scanner import NAME, Line
+from dropbench.workloads.ir.text.scanner import NAME, Line
 
 MAX_BYTES = 32 * 2**20
 MAX_LINE_CHARACTERS = 2**17

@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from dropbench.kernels.compiler.ownership import DEEP, PLAIN, Binding, Kind, Ledger, Value, Violation, flatten
-from dropbench.kernels.compiler.primitives import NAT_LIMIT, PRIMITIVES, signature
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.primitives import NAT_LIMIT, PRIMITIVES, signature
+from dropbench.workloads.ir.verify.ownership import DEEP, PLAIN, Binding, Kind, Ledger, Value, Violation, flatten
 
 
 def fresh(state: Ledger, type_: ir.Type, *, borrowed: bool = False) -> Binding:

@@ -7,7 +7,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 
-from dropbench.kernels.compiler.ownership import DEEP, PLAIN, Binding, Kind, Ledger, Value, flatten
+from dropbench.workloads.ir.verify.ownership import DEEP, PLAIN, Binding, Kind, Ledger, Value, flatten
 
 Pair = tuple[int, int]
 

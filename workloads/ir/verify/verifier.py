@@ -8,12 +8,13 @@ import heapq
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from dropbench.kernels.compiler import flow, joins
-from dropbench.kernels.compiler.effects import Effects, fresh
-from dropbench.kernels.compiler.ownership import Kind, Ledger, Violation
-from dropbench.kernels.compiler.primitives import PRIMITIVES
-from dropbench.kernels.compiler.statics import lay_out
+from dropbench.workloads.ir import flow
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.primitives import PRIMITIVES
+from dropbench.workloads.ir.statics import lay_out
+from dropbench.workloads.ir.verify import joins
+from dropbench.workloads.ir.verify.effects import Effects, fresh
+from dropbench.workloads.ir.verify.ownership import Kind, Ledger, Violation
 
 EXACT_STATES = 8  # A join point's body is checked once for each state, and past this many they are merged.
 MAX_STATES, MAX_LOOP_STATES = 4096, 512  # Each live result of `isShared` may double them.

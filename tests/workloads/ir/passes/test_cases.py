@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.passes.registry import PASSES, optimize, pass_names, run_passes
-from dropbench.workloads.ir.parser import parse
-from dropbench.workloads.ir.printer import show
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.passes.registry import PASSES, optimize, pass_names, run_passes
+from dropbench.workloads.ir.text.parser import parse
+from dropbench.workloads.ir.text.printer import show
 
 
 def cases():

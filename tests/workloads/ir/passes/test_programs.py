@@ -9,11 +9,11 @@ from pass_oracle import check_order, random_order
 from random_programs import random_program
 
 from dropbench import workloads
-from dropbench.kernels.compiler.interpreter import interpret
-from dropbench.kernels.compiler.passes.registry import PASSES, optimize
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
-from dropbench.workloads.ir.parser import parse, read
+from dropbench.workloads.ir.interpret.interpreter import interpret
+from dropbench.workloads.ir.passes.registry import PASSES, optimize
+from dropbench.workloads.ir.text.parser import parse, read
 
 PROGRAMS = Path(workloads.__file__).with_name("programs")
 

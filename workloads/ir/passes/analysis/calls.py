@@ -2,9 +2,9 @@
 
 import networkx as nx
 
-from dropbench.kernels.compiler.primitives import NAT_LIMIT, PRIMITIVES
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.primitives import NAT_LIMIT, PRIMITIVES
 
 
 def recursive_groups(program: ir.Program) -> dict[str, int]:

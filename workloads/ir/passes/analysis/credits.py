@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from dropbench.kernels.compiler.passes.analysis.calls import is_immediate, lender
-from dropbench.kernels.compiler.passes.analysis.nest import Instruction, Nest, Node
-from dropbench.kernels.compiler.primitives import signature
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.passes.analysis.calls import is_immediate, lender
+from dropbench.workloads.ir.passes.analysis.nest import Instruction, Nest, Node
+from dropbench.workloads.ir.primitives import signature
 
 MAX_ANCESTORS = 16  # How far up a chain of fields to look for an owner.
 MAX_COUNT = 64  # How much of an `inc[n]` to track.

@@ -8,11 +8,11 @@ takes few values, so the fixed point takes linear time.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from dropbench.kernels.compiler.passes.analysis.calls import recursive_groups
-from dropbench.kernels.compiler.passes.analysis.nest import Instruction, Node
-from dropbench.kernels.compiler.passes.analysis.sites import Sites
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.printer import show_instruction
+from dropbench.workloads.ir.passes.analysis.calls import recursive_groups
+from dropbench.workloads.ir.passes.analysis.nest import Instruction, Node
+from dropbench.workloads.ir.passes.analysis.sites import Sites
+from dropbench.workloads.ir.text.printer import show_instruction
 
 MAX_DEPTH = 4  # An escape from further down is counted at this depth, which errs on the safe side.
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from dropbench.kernels.compiler.passes.analysis.nest import Instruction, Node
-from dropbench.kernels.compiler.passes.analysis.sites import Sites
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.passes.analysis.nest import Instruction, Node
+from dropbench.workloads.ir.passes.analysis.sites import Sites
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dropbench.kernels.compiler.passes.analysis.names import distinct
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.passes.analysis.names import distinct
 
 Instruction = ir.Statement | ir.Terminator
 

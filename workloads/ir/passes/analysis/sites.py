@@ -6,9 +6,9 @@ Sets of sites are integers with a bit for each, so that one walk over the functi
 from collections import defaultdict
 from collections.abc import Iterator
 
-from dropbench.kernels.compiler.passes.analysis.nest import Instruction, Nest, Node
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.passes.analysis.nest import Instruction, Nest, Node
 
 
 class Sites:

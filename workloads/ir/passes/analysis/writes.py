@@ -4,8 +4,8 @@ from collections import Counter
 
 from networkx.utils import UnionFind
 
-from dropbench.kernels.compiler.passes.analysis.nest import Nest
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.passes.analysis.nest import Nest
 
 
 class Writes:

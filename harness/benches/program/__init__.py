@@ -1,0 +1,1 @@
+"""IR programs as workloads."""

@@ -1,0 +1,1 @@
+"""Numba: the operations and small structures that Numba itself lacks."""

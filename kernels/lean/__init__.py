@@ -1,0 +1,1 @@
+"""Host Python: the installed Lean, and getting code into and out of it."""

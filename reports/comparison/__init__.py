@@ -1,0 +1,1 @@
+"""The report that compares strategies with a baseline."""

@@ -1,0 +1,1 @@
+"""Showing a report: as a page, a chart, Markdown or a terminal's text."""

@@ -1,0 +1,1 @@
+"""Histories: their nights, and the changes between them."""

@@ -1,0 +1,1 @@
+"""What a sweep found: its curves, and the capacity that is enough."""

@@ -1,0 +1,1 @@
+"""Running a program in plain Python, as the oracle for compiled code."""

@@ -1,0 +1,1 @@
+"""Proving, without running a program, that its references balance."""
