@@ -1,7 +1,6 @@
 """Run folders: a plan, and batches of samples from which all else is derived."""
 
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from dropbench.errors import InputError
+from dropbench.files import write_atomically
 from dropbench.results.records import FORMAT, Batch, Check, Failure, Plan, Record, Stage, Worker
 
 Stored = TypeVar("Stored", bound=Record)
@@ -46,19 +46,6 @@ class Run:
         for worker in self.stage(stage):
             timed = {(each.case, each.cell): each.samples for each in worker.timings}
             yield worker, {place: samples for place, samples in timed.items() if place not in failures}
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """After a kill or a full disk, the file is either whole or as it was."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_plan(folder: Path, plan: Plan) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from dropbench.errors import InputError
-from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import find
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.toolchain.cache import code_hash, variables
@@ -51,7 +51,7 @@ def _uses_lean(cases: Sequence[Case]) -> bool:
 def _mimalloc_version() -> str:
     """As mimalloc numbers itself: 209 is 2.0.9. It is asked in another process, since it must be preloaded."""
     ask = [sys.executable, "-Sc", "import ctypes; print(ctypes.CDLL(None).mi_version())"]
-    environment = os.environ | {"LD_PRELOAD": " ".join(ALLOCATORS["mimalloc"].preloads())}
+    environment = os.environ | {"LD_PRELOAD": " ".join(allocator_of("mimalloc").preloads())}
     asked = subprocess.run(ask, env=environment, capture_output=True, text=True)
     if asked.returncode:  # The loader only warns, and workers would time the C library's under mimalloc's name.
         raise InputError(f"{environment['LD_PRELOAD']} cannot be preloaded; install mimalloc again, or use -a malloc")

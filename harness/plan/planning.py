@@ -15,7 +15,7 @@ from dropbench.harness.benches.subjects import subject_class, subject_of
 from dropbench.harness.plan import host
 from dropbench.harness.plan.suite import Group, Suite
 from dropbench.kernels.catalog import strategies as catalog
-from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.allocators import ALLOCATORS, allocator_of
 from dropbench.reports import words
 from dropbench.results.records import Case, Cell, Kind, Plan, Settings
 from dropbench.workloads.graphs.catalog import GENERATORS
@@ -170,15 +170,15 @@ def _arms(passes: list[str]) -> list[str]:
 def _allocators(texts: list[str], strategies: list[Spec]) -> list[str]:
     foreign = next((spec for spec in strategies if catalog.find(spec).source is None), None)
     if not texts:
-        return ["flat" if foreign is None else "mimalloc" if ALLOCATORS["mimalloc"].installed else "malloc"]
+        return ["flat" if foreign is None else "mimalloc" if allocator_of("mimalloc").installed else "malloc"]
     names = list(dict.fromkeys(part.strip().lower() for text in texts for part in text.split(",")))
     for name in names:
         if name not in ALLOCATORS:
             raise InputError(f"unknown allocator {name!r}; choose from {', '.join(ALLOCATORS)}")
-        preloads = ALLOCATORS[name].preloads()
-        if ALLOCATORS[name].real and os.environ.get("LD_PRELOAD", "") not in ("", *preloads):
+        preloads = allocator_of(name).preloads()
+        if allocator_of(name).real and os.environ.get("LD_PRELOAD", "") not in ("", *preloads):
             raise InputError(f"LD_PRELOAD is set, but -a {name} times {name} and no other allocator; unset it")
-        if foreign and not ALLOCATORS[name].real:
+        if foreign and not allocator_of(name).real:
             raise InputError(f"{foreign.title} calls free(), so it cannot run on {name}; use -a malloc or -a mimalloc")
     return names
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dropbench.errors import InputError
+from dropbench.files import write_atomically
 from dropbench.harness.run import coordinator
 from dropbench.harness.run.progress import Progress
 from dropbench.harness.run.station import Rig
-from dropbench.results.folder import PLAN, SAMPLES, Run, write_atomically
+from dropbench.results.folder import PLAN, SAMPLES, Run
 from dropbench.results.records import Plan
 
 

@@ -16,7 +16,7 @@ from dropbench.harness.run import callgrind
 from dropbench.harness.run.supervisor import supervise, without
 from dropbench.harness.run.worker import Job, Mode, Report, Task
 from dropbench.kernels.catalog import strategies as catalog
-from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.toolchain import cache
 from dropbench.kernels.toolchain.build import compiled
@@ -144,7 +144,7 @@ class Rig:
 
     def job(self, mode: Mode, tasks: list[Task], index: int = 0, seed: int = 0) -> Job:
         """A job for tasks that share a process."""
-        real = ALLOCATORS[self.plan.cases[tasks[0].case].allocator].real
+        real = allocator_of(self.plan.cases[tasks[0].case].allocator).real
         pinned = mode == "time" and hasattr(os, "sched_getaffinity") and not tasks[0].prepared.threaded
         core = max(os.sched_getaffinity(0)) if pinned else None  # The first core takes most interrupts.
         return Job(mode, tasks, index, seed, core, small_pages=real and not self.settings.huge_pages)
@@ -165,7 +165,7 @@ class Rig:
         return [(allocator, own) for (allocator, _, _), own in shared.items()]
 
     def environment(self, allocator: str) -> dict[str, str]:
-        preloads = ALLOCATORS[allocator].preloads() + (find_lean().preloads if "lean" in self.host.versions else [])
+        preloads = allocator_of(allocator).preloads() + (find_lean().preloads if "lean" in self.host.versions else [])
         own = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1", "LD_PRELOAD": " ".join(preloads)}
         if self.settings.huge_pages:
             tunables = ":".join(filter(None, [os.environ.get("GLIBC_TUNABLES"), "glibc.malloc.hugetlb=1"]))

@@ -12,7 +12,7 @@ _find_library = cache(ctypes.util.find_library)
 
 class Allocator(NamedTuple):
     summary: str
-    source: str
+    sources: tuple[str, ...]  # To link into a build.
     real: bool  # Is it the process's own, so that foreign code can free into it?
     library: str | None = None  # To preload into workers.
 
@@ -34,7 +34,14 @@ class Allocator(NamedTuple):
 
 _HERE = "dropbench.kernels.allocators"
 ALLOCATORS = {
-    "flat": Allocator("our model of mimalloc, over one flat array", f"{_HERE}.flat", real=False),
-    "malloc": Allocator("the C library's", f"{_HERE}.libc", real=True),
-    "mimalloc": Allocator("mimalloc, preloaded", f"{_HERE}.libc", real=True, library="mimalloc"),
+    "flat": Allocator("our model of mimalloc, over one flat array", (f"{_HERE}.flat",), real=False),
+    "malloc": Allocator("the C library's", (f"{_HERE}.libc",), real=True),
+    "mimalloc": Allocator("mimalloc, preloaded", (f"{_HERE}.libc",), real=True, library="mimalloc"),
 }
+
+
+def allocator_of(spec: str) -> Allocator:
+    """The allocator that `-a` names."""
+    if spec.lower() not in ALLOCATORS:
+        raise InputError(f"unknown allocator {spec!r}; choose from {', '.join(ALLOCATORS)}")
+    return ALLOCATORS[spec.lower()]

@@ -1,6 +1,6 @@
 """Which sources make each kind of build."""
 
-from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import STRATEGIES, Loop
 from dropbench.kernels.toolchain.build import Build
 
@@ -13,7 +13,7 @@ _DROP = ("dropbench_drop",)
 
 def timed(source: str, allocator: str) -> Build:
     """A strategy as it is measured."""
-    return Build((source, ALLOCATORS[allocator].source, RARE_KINDS, NO_PROBES), _DROP)
+    return Build((source, *allocator_of(allocator).sources, RARE_KINDS, NO_PROBES), _DROP)
 
 
 def counting(source: str) -> Build:
@@ -22,7 +22,7 @@ def counting(source: str) -> Build:
 
 
 def driver(allocator: str) -> Build:
-    return Build(("dropbench.kernels.runtime.heap", ALLOCATORS[allocator].source, NO_PROBES))
+    return Build(("dropbench.kernels.runtime.heap", *allocator_of(allocator).sources, NO_PROBES))
 
 
 def of_loop(loop: Loop, allocator: str) -> dict[str, Build]:

@@ -2,7 +2,6 @@
 
 from dropbench.errors import InputError
 from dropbench.kernels.catalog import builds
-from dropbench.kernels.catalog.allocators import ALLOCATORS
 from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.layout import State
 from dropbench.kernels.lean.installation import Lean
@@ -31,5 +30,5 @@ def export_build(spec: Spec, lean: Lean) -> Build:
             tail call void @dropbench_drop(i64 %object, i64 {loop.parameter})
             ret void
         }}"""
-    allocator = "dropbench.kernels.allocators.lean_mimalloc" if lean.has_mimalloc else ALLOCATORS["malloc"].source
+    allocator = f"dropbench.kernels.allocators.{'lean_mimalloc' if lean.has_mimalloc else 'libc'}"
     return Build((generated(wrapper, ".ll"), loop.source, allocator, builds.HAND_BACK, builds.NO_PROBES), (SYMBOL,))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import InputError
+from dropbench.files import write_atomically
 from dropbench.kernels.toolchain import cache
 
 COMPILE_TIMEOUT_S = 600
@@ -36,9 +37,7 @@ def generated(text: str, suffix: str) -> str:
     """Keep generated source text in the cache, and give it as a source of a build."""
     path = cache.folder() / f"generated_{cache.digest(text)}{suffix}"
     if not path.exists() or path.read_text(encoding="utf-8", errors="replace") != text:
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
+        write_atomically(path, text)
     return str(path)
 
 

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from dropbench.errors import InputError
+from dropbench.files import write_atomically
 from dropbench.workloads.graphs import kinds
 
 KERNELS = Path(__file__).parent.parent
@@ -88,6 +89,4 @@ def dependencies(entry: Path) -> list[str]:
 
 
 def write(entry: Path, content: bytes, depends: Iterable[str]) -> None:
-    partial = entry.with_suffix(f".{os.getpid()}")
-    partial.write_bytes(_describe(content, depends) + b"\n" + content)
-    partial.replace(entry)
+    write_atomically(entry, _describe(content, depends) + b"\n" + content)

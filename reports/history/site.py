@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dropbench.files import write_atomically
 from dropbench.reports import words
 from dropbench.reports.document import Section
 from dropbench.reports.history.answer import Review
@@ -9,7 +10,6 @@ from dropbench.reports.history.charts import MAX_NIGHTS, MAX_PANELS, Panels
 from dropbench.reports.render import drawing
 from dropbench.reports.render.html import write_page
 from dropbench.reports.render.markdown import to_markdown
-from dropbench.results.folder import write_atomically
 from dropbench.results.history.folder import INDEX, SUMMARY, TABLE
 from dropbench.results.summary import to_csv
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
+from dropbench.files import write_atomically
 from dropbench.reports.document import Answer, Section
-from dropbench.results.folder import write_atomically
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),

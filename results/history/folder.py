@@ -8,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from dropbench.errors import InputError
-from dropbench.results.folder import PLAN, NewerFormatError, Run, read_record, write_atomically
+from dropbench.files import write_atomically
+from dropbench.results.folder import PLAN, NewerFormatError, Run, read_record
 from dropbench.results.history.night import HISTORY_FORMAT, Night, night_of
 
 NIGHTS, RUNS = "nights", "runs"

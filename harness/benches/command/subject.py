@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
 from dropbench.harness.benches.command.bench import ExecutableBench
-from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.lean.export import LINK_FLAG, export_build
 from dropbench.kernels.lean.installation import find_lean, first_error
 from dropbench.kernels.toolchain import cache
@@ -35,7 +35,7 @@ class ExecutableSubject(Subject):
             self.arguments = shlex.split(spec.resolve(KEYS)["args"])
         except ValueError as error:
             raise InputError(f"bad args in {case.workload!r}: {error}") from None
-        if not ALLOCATORS[case.allocator].real:
+        if not allocator_of(case.allocator).real:
             raise InputError(f"{case.workload} is a whole program; time it with `dropbench lean` on a real allocator")
         if self.lean.has_mimalloc and case.allocator != "mimalloc":
             raise InputError("this Lean has mimalloc built in, and can use no other; use -a mimalloc")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dropbench.harness.benches.base import Bench
-from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import Loop
 from dropbench.kernels.heap.heaps import FlatHeap, Heap, RealHeap
 from dropbench.kernels.heap.image import Image
@@ -29,7 +29,7 @@ class GraphBench(Bench):
         self._loops, self._copies, self._churn = loops, copies, churn
         self._trials: dict[int, Trial] = {}
         self.heap: Heap
-        if ALLOCATORS[allocator].real:
+        if allocator_of(allocator).real:
             self.heap = RealHeap(Image.load(image), Library(driver), cold=cold)
         else:
             self.heap = FlatHeap(Image.load(image), Library(driver), cold=cold, huge_pages=huge_pages)

@@ -9,7 +9,7 @@ from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
 from dropbench.harness.benches.program.bench import STACK_BYTES, Arm, Probe, ProgramBench
 from dropbench.kernels.catalog import builds
-from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.heap.trial import Code
 from dropbench.kernels.programs.lowering.unit import Unit, lower
@@ -60,7 +60,7 @@ class ProgramSubject(Subject):
         arms = dict.fromkeys(cell.passes for cell in case.cells)
         self.arms = {arm: _lowered(self.program, whole.source, entry, arm) for arm in arms}
         for arm, lowered in self.arms.items():
-            if lowered.unit.layout.has_stack_objects and ALLOCATORS[case.allocator].real:
+            if lowered.unit.layout.has_stack_objects and allocator_of(case.allocator).real:
                 after = f" after {arm}" if arm else ""
                 raise InputError(f"{case.workload} has stack objects{after}, which need -a flat, not {case.allocator}")
 
@@ -89,7 +89,7 @@ class ProgramSubject(Subject):
             arg=arg,
             expected=self.values["expect"],
             heap_bytes=self.values["heap"],
-            flat=not ALLOCATORS[allocator].real,
+            flat=not allocator_of(allocator).real,
             huge_pages=self.settings.huge_pages,
         )
         functions = [decl for decl in self.program.decls if isinstance(decl, ir.Def)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dropbench.errors import InputError
 from dropbench.kernels.catalog import builds
-from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import STRATEGIES
 from dropbench.kernels.layout import FUNCTION_AT, WORD
 from dropbench.kernels.programs.globals import STATUS_AT, UNBUILT, WANTED_AT
@@ -51,7 +51,7 @@ class Unit:
 
     def timed(self, allocator: str) -> Build:
         """As it is measured."""
-        seams = ALLOCATORS[allocator].source, builds.NO_PROBES
+        seams = *allocator_of(allocator).sources, builds.NO_PROBES
         return self._build(seams, (*_PHASES, "run_under_callgrind", "free_persistent"))
 
     def counting(self) -> Build:

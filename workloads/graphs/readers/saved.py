@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from dropbench.errors import InputError
+from dropbench.files import replacing
 from dropbench.workloads.graphs.graph import ARRAY_TYPES, Graph
 
 FORMAT = 1
@@ -37,15 +37,9 @@ def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
     elif graph.ids is not None:  # NumPy would pickle these, or pad each to the longest.
         arrays["ids_json"] = np.frombuffer(json.dumps(graph.ids.tolist()).encode(), np.uint8)
 
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        file = draft.open("xb")
-        try:
-            with file:
-                np.savez(file, **arrays, dropbench_format=FORMAT)  # Last, to vouch for what precedes it.
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as file:
+            np.savez(file, **arrays, dropbench_format=FORMAT)  # Last, to vouch for what precedes it.
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
 
