@@ -147,7 +147,7 @@ def with_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., No
 def present(run: "Run") -> None:
     """Write the run's tables and page, and print its answer."""
     from dropbench.harness.run.launch import write_outputs
-    from dropbench.reports.render.terminal import print_run
+    from dropbench.reports.pages import print_run
 
     print_run(run, write_outputs(run))
 

@@ -51,7 +51,7 @@ def entrants_of(outcomes: Outcomes) -> list[Entrant]:
     ]
 
 
-def answer(outcomes: Outcomes) -> Answer:
+def comparison_answer(outcomes: Outcomes) -> Answer:
     entrants = entrants_of(outcomes)
     headline, *further = sentences(outcomes, entrants)
     table = cell_table(outcomes, [row for entrant in entrants if (row := _mean_row(entrant, outcomes.band))])

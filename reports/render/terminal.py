@@ -8,16 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from dropbench.reports import words
-from dropbench.reports.answers import answer_to
 from dropbench.reports.document import Answer, Table
-from dropbench.results.folder import Run
-from dropbench.results.outcomes import Outcomes
 
 STYLES = {"": "", "good": "green", "bad": "red", "failed": "bold red", "quiet": "dim"}
-
-
-def print_run(run: Run, report_path: Path) -> None:
-    print_answer(answer_to(Outcomes(run)), report_path)
 
 
 def print_answer(answer: Answer, page: Path | None = None) -> None:

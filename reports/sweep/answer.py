@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dropbench.reports import words
-from dropbench.reports.comparison import answer as comparison
+from dropbench.reports.comparison.answer import comparison_answer, tally
 from dropbench.reports.document import Answer, Row, Table
 from dropbench.reports.notes import headings, notes_on
 from dropbench.results.outcomes import Outcomes, is_contender
@@ -16,14 +16,14 @@ from dropbench.results.sweep.curves import Curve, Flip, Value, curves_of, flips
 MAX_FLIPS = 6
 
 
-def answer(outcomes: Outcomes, axis: str) -> Answer:
+def sweep_answer(outcomes: Outcomes, axis: str) -> Answer:
     run = outcomes.run
     advices = advise(run) if run.plan.settings.runner == "paired" else []
     if advices and any(ranked(curve) for advice in advices for curve in advice.curves):
         fresh = fresh_log_ratios(run)
         headline, *further = (text for advice in advices for text in _advice(advice, fresh, len(advices) > 1))
         return Answer(headline, further, notes_on(outcomes), _capacity_table(outcomes, advices, fresh))
-    general = comparison.answer(outcomes)
+    general = comparison_answer(outcomes)
     if not any(each.has_verdict and is_contender(each.cell) for each in outcomes.all):
         return general
     found = [_flip(flip, axis) for flip in flips(curves_of(outcomes, axis), outcomes.band)]
@@ -54,7 +54,7 @@ def _advice(advice: Advice, fresh: pd.DataFrame, is_one_of_several: bool) -> Ite
     if (capacity := chosen(advice, fresh)) is not None:
         points = [curve.points[capacity] for curve in advice.curves if capacity in curve.points]
         if any(point.has_verdict for point in points):
-            yield f"At capacity {capacity}, {name} is {comparison.tally(points)}."
+            yield f"At capacity {capacity}, {name} is {tally(points)}."
 
 
 def chosen(advice: Advice, fresh: pd.DataFrame) -> Value | None:

@@ -11,11 +11,11 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from dropbench.reports import words
-from dropbench.reports.comparison import answer as comparison
+from dropbench.reports.comparison.answer import comparison_answer
 from dropbench.reports.document import Chart, Section, Table
 from dropbench.reports.render import drawing
 from dropbench.reports.render.drawing import Look
-from dropbench.reports.sweep import answer as sweep
+from dropbench.reports.sweep.answer import chosen, remark_on
 from dropbench.results.outcomes import Outcome, Outcomes, is_bound
 from dropbench.results.sweep.capacity import advise, fresh_log_ratios
 from dropbench.results.sweep.curves import CAPACITY, Curve, Value, curves_of
@@ -24,7 +24,7 @@ MAX_PANELS, MAX_LINES = 24, 8
 WIDTH, RATIO_PT, OVERFLOW_PT, FOOT_PT, LEFT_PT = 270, 112, 46, 28, 34
 
 
-def sections(outcomes: Outcomes, axis: str, table: Table) -> Iterator[Section]:
+def sweep_sections(outcomes: Outcomes, axis: str, table: Table) -> Iterator[Section]:
     panels: dict[str, list[Curve]] = defaultdict(list)
     curves = [c for c in curves_of(outcomes, axis) if any(point.has_ratio for point in c.points.values())]
     for curve in curves:
@@ -48,7 +48,7 @@ def sections(outcomes: Outcomes, axis: str, table: Table) -> Iterator[Section]:
     if len(panels) > MAX_PANELS or any(len(own) > MAX_LINES for own in panels.values()):
         how += f" The first {MAX_PANELS} workloads and {MAX_LINES} strategies are drawn; the tables have all."
     yield Section(f"By {axis}", how if charts else "", charts, table, are_panels=True)
-    if (cells := comparison.answer(outcomes).table) != table:
+    if (cells := comparison_answer(outcomes).table) != table:
         yield Section("Every cell", "From the main stage, without the workers that confirm.", table=cells)
 
 
@@ -57,11 +57,11 @@ def _advised(outcomes: Outcomes) -> tuple[dict[str, Value], dict[str, list[str]]
     marked, remarks = {}, defaultdict(list)
     advices, fresh = advise(outcomes.run), fresh_log_ratios(outcomes.run)
     for advice in advices:
-        if capacity := sweep.chosen(advice, fresh):
+        if capacity := chosen(advice, fresh):
             marked[advice.strategy] = capacity
         for curve in advice.curves:
             name = f"{words.short(advice.strategy)}: " * (len(advices) > 1)
-            remarks[curve.workload].append(name + sweep.remark_on(advice, curve))
+            remarks[curve.workload].append(name + remark_on(advice, curve))
     return marked, remarks
 
 

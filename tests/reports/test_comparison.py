@@ -4,8 +4,7 @@ import pytest
 from invented_runs import HOST, invented
 
 from dropbench.reports import words
-from dropbench.reports.answers import answer_to
-from dropbench.reports.render.terminal import print_run
+from dropbench.reports.pages import answer_to, print_run
 from dropbench.results.outcomes import Outcomes
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from invented_runs import HOST, capacity_sweep, invented, timed
 
-from dropbench.reports.answers import answer_to
+from dropbench.reports.pages import answer_to
 from dropbench.results.outcomes import Outcomes
 from dropbench.results.records import Failure, Worker
 from dropbench.results.sweep.capacity import cells_to_confirm
