@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         **dict.fromkeys(("inspect", "load", "load_graph", "run", "sweep"), "harness.api"),
-        "Graph": "workloads.graph",
-        "graph_from_objects": "workloads.readers.python_objects",
-        "save_graph": "workloads.readers.saved",
+        "Graph": "workloads.graphs.graph",
+        "graph_from_objects": "workloads.graphs.readers.python_objects",
+        "save_graph": "workloads.graphs.readers.saved",
     }
 
     def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-"""`export` and `lean`: strategies inside real Lean programs."""
+"""`lean`: strategies inside a whole Lean program."""
 
 import shlex
 from dataclasses import replace
@@ -8,28 +8,12 @@ from typing import Annotated
 import typer
 
 from dropbench.errors import InputError
-from dropbench.harness.cli.options import Options, exit_if_failed, present, with_options
+from dropbench.harness.cli.options import Options, with_options
+from dropbench.harness.cli.output import exit_if_failed, present
 from dropbench.workloads.programs.catalog import lean_sources, spelt
 from dropbench.workloads.spec import Spec
 
 PROGRAM_BUDGET_S = 10.0
-
-
-def export(
-    strategy: Annotated[str, typer.Argument(metavar="SPEC", help="One of our strategies, or a .py file.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.o")],
-) -> None:
-    """Write a strategy as native code to link into Lean programs."""
-    from dropbench.kernels.lean.export import LINK_FLAG, export_build
-    from dropbench.kernels.lean.installation import find_lean
-    from dropbench.kernels.toolchain import cache
-    from dropbench.kernels.toolchain.build import compiled
-
-    if output.suffix != ".o":
-        raise InputError(f"{output} is no name for an object file; end it in .o")
-    (entry,) = compiled([export_build(Spec.parse(strategy), find_lean())])
-    output.write_bytes(cache.read(entry) or b"")
-    print(f"Link it with: {shlex.join(['leanc', '-O3', 'PROGRAM.c', str(output), LINK_FLAG])}")
 
 
 @with_options(without=("workloads", "measures", "passes"))

@@ -10,26 +10,33 @@ from typing import Annotated, NoReturn
 import typer
 
 from dropbench.errors import CellError, InputError
-from dropbench.harness.cli import eval as programs
-from dropbench.harness.cli import inspect as look
-from dropbench.harness.cli import lean, nightly
-from dropbench.harness.cli import opt as optimize
-from dropbench.harness.cli import run as measure
-from dropbench.harness.cli.options import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED, EXIT_OUR_FAULT
+from dropbench.harness.cli.compare import compare
+from dropbench.harness.cli.eval import eval_
+from dropbench.harness.cli.export import export
+from dropbench.harness.cli.import_ import import_
+from dropbench.harness.cli.inspect import inspect
+from dropbench.harness.cli.lean import lean
+from dropbench.harness.cli.list import list_names
+from dropbench.harness.cli.nightly import nightly
+from dropbench.harness.cli.opt import opt
+from dropbench.harness.cli.output import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED, EXIT_OUR_FAULT
+from dropbench.harness.cli.report import report
+from dropbench.harness.cli.run import run
+from dropbench.harness.cli.sweep import sweep
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    "run": measure.run,
-    "sweep": measure.sweep,
-    "nightly": nightly.nightly,
-    "compare": nightly.compare,
-    "report": measure.report,
-    "inspect": look.inspect,
-    "list": look.list_names,
-    "export": lean.export,
-    "lean": lean.lean,
-    "import": programs.import_,
-    "opt": optimize.opt,
-    "eval": programs.eval_,
+    "run": run,
+    "sweep": sweep,
+    "nightly": nightly,
+    "compare": compare,
+    "report": report,
+    "inspect": inspect,
+    "list": list_names,
+    "export": export,
+    "lean": lean,
+    "import": import_,
+    "opt": opt,
+    "eval": eval_,
 }
 
 app = typer.Typer(

@@ -1,4 +1,4 @@
-"""The options that the measuring commands share, and what those commands do with them."""
+"""The options that the measuring commands share."""
 
 import inspect
 import shlex
@@ -16,9 +16,6 @@ from dropbench.errors import InputError
 if TYPE_CHECKING:
     from dropbench.results.folder import Run
     from dropbench.results.records import Kind
-
-EXIT_REGRESSION, EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED = 1, 2, 3, 130
-EXIT_OUR_FAULT = 70  # Python's own status for an exception would pass for a regression.
 
 
 def _option(*names: str, metavar: str | None = None, help: str) -> Any:
@@ -142,16 +139,3 @@ def with_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., No
         return gathered
 
     return decorate
-
-
-def present(run: "Run") -> None:
-    """Write the run's tables and page, and print its answer."""
-    from dropbench.harness.run.launch import write_outputs
-    from dropbench.reports.pages import print_run
-
-    print_run(run, write_outputs(run))
-
-
-def exit_if_failed(run: "Run") -> None:
-    if run.failures:
-        raise typer.Exit(EXIT_CELL_FAILED)

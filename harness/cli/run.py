@@ -1,12 +1,7 @@
-"""`run`, `sweep` and `report`."""
+"""`run`: time strategies against each other."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from dropbench.harness.cli.nightly import publish
-from dropbench.harness.cli.options import Options, SuiteFile, exit_if_failed, present, with_options
+from dropbench.harness.cli.options import Options, SuiteFile, with_options
+from dropbench.harness.cli.output import exit_if_failed, present
 
 
 @with_options()
@@ -15,22 +10,3 @@ def run(options: Options, suite: SuiteFile = None) -> None:
     measured = options.measure("run", suite)
     present(measured)
     exit_if_failed(measured)
-
-
-@with_options()
-def sweep(options: Options, suite: SuiteFile = None) -> None:
-    """Vary the deque's capacity, or any other key, against dfs, and recommend the smallest that is enough."""
-    measured = options.measure("sweep", suite)
-    present(measured)
-    exit_if_failed(measured)
-
-
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, or a history.")]) -> None:
-    """Write a run's page and tables again from its samples, finished or not; or a history's site."""
-    from dropbench.results.folder import read_run
-    from dropbench.results.history.folder import NIGHTS
-
-    if (folder / NIGHTS).is_dir():
-        publish(folder)
-    else:
-        present(read_run(folder))

@@ -1,0 +1,43 @@
+"""`list`: every name and key."""
+
+from collections.abc import Mapping
+
+from dropbench.harness.cli.output import print_rows
+from dropbench.kernels.catalog.allocators import ALLOCATORS
+from dropbench.kernels.catalog.strategies import STRATEGIES
+from dropbench.workloads.graphs.catalog import GENERATOR_KEYS, GENERATORS
+from dropbench.workloads.programs.catalog import PROGRAMS, lean_sources, program_keys
+from dropbench.workloads.spec import Key
+
+
+def list_names() -> None:
+    """List the workloads, strategies and allocators, with their keys."""
+    sections = {
+        "Workloads (-w)": [
+            *(row for name, each in GENERATORS.items() for row in [(name, each.summary), *_keys(each.own_keys)]),
+            ("each of those takes", ""),
+            *_keys(GENERATOR_KEYS),
+            ("FILE or FOLDER", ".olean, an edge list (.csv) or a saved graph (.npz); takes placement and seed"),
+        ],
+        "Programs (-w)": [
+            *((name, f"{each.summary} (arg={each.arg})") for name, each in PROGRAMS.items()),
+            ("FILE.ir", "your own; each program takes"),
+            *_keys(program_keys()),
+        ],
+        "Whole Lean programs (lean)": [(", ".join(lean_sources()), "")],
+        "Strategies (-s)": [
+            *(row for name, each in STRATEGIES.items() for row in [(name, each.summary), *_keys(each.keys)]),
+            ("FILE.py", "your own drop(root, parameter); takes parameter"),
+            ("FILE.so", "your own C function, on a real allocator; takes symbol and parameter"),
+        ],
+        "Allocators (-a)": [(name, each.summary) for name, each in ALLOCATORS.items()],
+    }
+    for title, rows in sections.items():
+        print(title)
+        print_rows([(f"  {name}", text) for name, text in rows], width=26)
+        print()
+    print("A spec is NAME or NAME:KEY=VALUE,KEY=VALUE. Any spec takes label=TEXT.")
+
+
+def _keys(keys: Mapping[str, Key]) -> list[tuple[str, str]]:
+    return [(f"  {name}={'' if key.default is None else key.default}", key.help) for name, key in keys.items()]
