@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from dropbench.errors import InputError, unknown
 from dropbench.harness.benches.subjects import subject_class, subject_of
-from dropbench.harness.plan import host
+from dropbench.harness.host import require_support
+from dropbench.harness.plan import provenance
 from dropbench.harness.plan.suite import Group, Suite
 from dropbench.kernels.catalog import strategies as catalog
 from dropbench.kernels.catalog.allocators import ALLOCATORS, allocator_of
@@ -45,21 +46,21 @@ def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = Fal
     settings = Settings.model_validate(stock | suite.settings)
     if settings.runner == "pyperf" and (kind == "nightly" or distributed):
         raise InputError("--runner pyperf gives no verdicts and runs on this host only; leave it out")
-    host.require_support(settings)
+    require_support(settings)
     cases = [case for grid in suite.grids() for case in _cases(kind, grid, suite.homes)]
     _require_few(sum(len(case.cells) for case in cases))
     _require_varied(kind, suite, cases)
     _require_distinct("workload", [(case.workload, case.allocator, case.measure) for case in cases])
     for case in cases:
         subject_of(case, settings)
-    commit, dirty = host.commit()
+    commit, dirty = provenance.commit()
     return Plan(
         kind=kind,
         created=datetime.now(UTC),
         command=command,
         commit=commit,
         dirty=dirty,
-        host=host.this_host(),
+        host=provenance.this_host(),
         distributed=distributed,
         settings=settings,
         cases=cases,

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from dropbench.harness.plan.host import is_x86
+from dropbench.harness.host import is_x86
 from dropbench.harness.run.supervisor import supervise
 from dropbench.harness.run.worker import Job, Task
 from dropbench.kernels.toolchain import cache

@@ -11,7 +11,8 @@ from typing import Any
 from dropbench.errors import CellError
 from dropbench.harness.benches.base import Prepared
 from dropbench.harness.benches.subjects import subject_of
-from dropbench.harness.plan import host as provenance
+from dropbench.harness.host import require_memory
+from dropbench.harness.plan import provenance
 from dropbench.harness.run import callgrind
 from dropbench.harness.run.supervisor import supervise, without
 from dropbench.harness.run.worker import Job, Mode, Report, Task
@@ -41,7 +42,7 @@ class Rig:
         self.prepared: dict[int, Prepared] = {}
         self._code_hashes: dict[int, str] = {}
         for case, subject in self.subjects.items():
-            provenance.require_memory(subject.memory_bytes(), plan.cases[case].workload)
+            require_memory(subject.memory_bytes(), plan.cases[case].workload)
 
     def compile(self) -> None:
         builds = {case: list(dict.fromkeys(subject.builds())) for case, subject in self.subjects.items()}

@@ -9,7 +9,7 @@ from typing import Any
 from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
 from dropbench.harness.benches.graph.bench import GraphBench
-from dropbench.harness.plan.host import require_memory
+from dropbench.harness.host import require_memory
 from dropbench.kernels.catalog import builds
 from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.heap.image import Image

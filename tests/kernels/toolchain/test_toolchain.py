@@ -97,7 +97,7 @@ def test_an_edit_to_one_of_our_helpers_changes_every_key(tmp_path, monkeypatch):
 
 
 def test_numba_settings_have_caches_of_their_own_and_are_recorded(monkeypatch):
-    from dropbench.harness.plan.host import this_host
+    from dropbench.harness.plan.provenance import this_host
 
     optimised = builds.timed(STRATEGIES["dfs"].source, "flat")
     heap, usual = heap_of(load_graph("mix:n=500")), optimised.entry()

@@ -1,9 +1,8 @@
-"""What this machine is, what it can do, and which commit is being measured."""
+"""Where a measurement comes from: the machine, its tools and the commit."""
 
 import os
 import platform
 import re
-import resource
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -12,14 +11,12 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-import psutil
-
 from dropbench.errors import InputError
 from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import find
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.toolchain.cache import code_hash, variables
-from dropbench.results.records import Case, Host, Settings
+from dropbench.results.records import Case, Host
 from dropbench.workloads.spec import Spec
 
 TUNING_VARIABLES = ("NUMBA_", "MALLOC_", "MIMALLOC_", "GLIBC_TUNABLES")
@@ -81,33 +78,3 @@ def commit() -> tuple[str | None, bool]:
         return git("rev-parse", "HEAD").strip(), bool(git("status", "--porcelain", "--untracked-files=no"))
     except (OSError, subprocess.SubprocessError):
         return None, False
-
-
-def is_x86() -> bool:
-    return platform.machine() == "x86_64"
-
-
-def require_support(settings: Settings) -> None:
-    if sys.maxsize < 2**32 or sys.byteorder != "little":
-        raise InputError("dropbench needs a 64-bit, little-endian machine, as Lean's layout does")
-    if settings.cache == "cold" and not is_x86():
-        raise InputError("--cache cold is supported on x86-64 only; use --cache warm")
-    if settings.huge_pages:
-        switch = Path("/sys/kernel/mm/transparent_hugepage/enabled")
-        if not switch.exists() or "[never]" in switch.read_text():
-            raise InputError("--huge-pages needs Linux with transparent huge pages enabled; leave it out")
-
-
-def require_memory(needed_bytes: int, workload: str) -> None:
-    """Refuse a heap that the machine, its container or `ulimit -v` has no room for."""
-    limits = [psutil.virtual_memory().available]
-    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        limits.append(cap - psutil.Process().memory_info().vms)
-    if needed_bytes > min(limits):
-        raise InputError(
-            f"{workload} needs about {needed_bytes / 2**30:.3g} GiB of memory, "
-            f"and {max(0, min(limits)) / 2**30:.3g} GiB is available; use a smaller one"
-        )
