@@ -1,11 +1,14 @@
-"""The Python API. Its functions take what the commands of the same names take."""
+"""The Python API. Its functions take what the commands of the same names take.
+
+Their keywords are the keys of a suite file, with `suite`, `out`, `scheduler` and `quiet`.
+"""
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -24,43 +27,20 @@ from dropbench.workloads.spec import Spec
 
 Text: TypeAlias = str | os.PathLike[str]
 Workload: TypeAlias = Text | Graph
-Values: TypeAlias = str | Sequence[str | float]
-
-
-class Options(TypedDict, total=False):
-    """The keys of a suite file, and the options of the command line that say where things go."""
-
-    allocator: str | Sequence[str]
-    measure: str | Sequence[str]
-    passes: str | Sequence[str]
-    vary: Mapping[str, Values]
-    runner: Literal["paired", "pyperf"]
-    workers: int
-    budget: float
-    timeout: float
-    cache: Literal["warm", "cold"]
-    huge_pages: bool
-    noise_band: float
-    instructions: bool
-    seed: int
-    suite: Text
-    out: Text
-    scheduler: str
-    quiet: bool
 
 
 def run(
-    workloads: Workload | Sequence[Workload] = (), strategies: Text | Sequence[Text] = (), **options: Unpack[Options]
+    workloads: Workload | Sequence[Workload] = (), strategies: Text | Sequence[Text] = (), **options: Any
 ) -> pd.DataFrame:
     """Time strategies against the first of them. Gives summary.csv's rows, with the folder in `attrs["folder"]`."""
-    return _measure("run", workloads, strategies, dict(options))
+    return _measure("run", workloads, strategies, options)
 
 
 def sweep(
-    workloads: Workload | Sequence[Workload] = (), strategies: Text | Sequence[Text] = (), **options: Unpack[Options]
+    workloads: Workload | Sequence[Workload] = (), strategies: Text | Sequence[Text] = (), **options: Any
 ) -> pd.DataFrame:
     """Like `run`, against `dfs`, over the values in `vary`: by default, capacities from 1 to 1024."""
-    return _measure("sweep", workloads, strategies, dict(options))
+    return _measure("sweep", workloads, strategies, options)
 
 
 def load(folder: Text) -> pd.DataFrame:
@@ -85,9 +65,7 @@ def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any
     suite_file, out, scheduler = (options.pop(key, None) for key in ("suite", "out", "scheduler"))
     progress = Progress(quiet=options.pop("quiet", False))
     with _specs(workloads) as workload_specs, _specs(strategies) as strategy_specs:
-        suite = Suite.of({"workloads": workload_specs, "strategies": strategy_specs, **options})
-        if suite_file is not None:
-            suite = Suite.read(suite_file).overridden_by(suite)
+        suite = Suite.of({"workloads": workload_specs, "strategies": strategy_specs, **options}).over(suite_file)
         command = f"dropbench.{kind}({suite.workloads}, {suite.strategies})"
         plan = make_plan(kind, suite, command=command, distributed=scheduler is not None)
         measured = execute(plan, None if out is None else Path(out), progress, scheduler=scheduler)

@@ -108,6 +108,14 @@ def whole(low: int, high: int) -> Callable[[str], int]:
     return parse
 
 
+def written_whole(value: int) -> str:
+    """A number as `whole` reads it: 2048 is 2K, and 1024 stays."""
+    for suffix, unit in (("M", 1 << 20), ("K", 1 << 10)):
+        if value > 1 << 10 and value % unit == 0:
+            return f"{value // unit}{suffix}"
+    return str(value)
+
+
 def share(text: str) -> float:
     """A fraction, written like 0.25 or 25%."""
     try:

@@ -1,7 +1,7 @@
 """The two halves of a kind of workload: a Subject in the coordinator, and its Bench in each worker."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -10,7 +10,7 @@ from dropbench.kernels.toolchain.build import Build
 from dropbench.workloads.spec import Key, Spec
 
 if TYPE_CHECKING:
-    from dropbench.results.records import Case, Settings
+    from dropbench.results.records import Case, Cell, Settings
 
 STACK_BYTES = 8 << 20  # What Linux gives a program by default.
 
@@ -69,6 +69,17 @@ class Subject(ABC):
     @abstractmethod
     def keys(cls, spec: Spec) -> Mapping[str, Key]:
         """The keys that this workload takes."""
+
+    @classmethod
+    def cells(cls, loops: Sequence["Cell"], passes: Sequence[str]) -> list["Cell"]:
+        """The cells of a case, baseline first, given one for each strategy and the arms of passes asked for."""
+        if not cls.takes_passes:
+            return list(loops)
+        from dropbench.workloads.ir.passes.registry import pass_names
+
+        arms = dict.fromkeys(pass_names(text.lower()) for text in ["none", *passes])
+        titles = ["all" if names == pass_names("all") else ",".join(names) for names in arms]
+        return [loop.model_copy(update={"passes": title}) for loop in loops for title in titles]
 
     def memory_bytes(self) -> int:
         """About the most that preparing or timing the case holds at once."""

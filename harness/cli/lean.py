@@ -33,13 +33,13 @@ def lean(
     words = shlex.join(arguments or [])
     label = " ".join(f"{Path(program).name} {words}".replace(",", " ").split())
     workload = Spec(str(path), {"label": label} | ({"args": quote(words)} if words else {}))
-    others = [text for text in options.strategies or DEFAULT_STRATEGIES if text.lower() != "lean"]
-    chosen = replace(
-        options,
-        workloads=[str(workload)],
-        strategies=["lean", *others],
-        budget=PROGRAM_BUDGET_S if options.budget is None else options.budget,
-    )
-    measured = chosen.measure("run", None)
+    others = [text for text in options.table.get("strategies", DEFAULT_STRATEGIES) if text.lower() != "lean"]
+    table = {
+        "budget_s": PROGRAM_BUDGET_S,
+        **options.table,
+        "workloads": [str(workload)],
+        "strategies": ["lean", *others],
+    }
+    measured = options.execute(replace(options, table=table).plan("run"))
     present(measured)
     exit_if_failed(measured)

@@ -19,6 +19,7 @@ from dropbench.harness.cli.lean import lean
 from dropbench.harness.cli.list import list_names
 from dropbench.harness.cli.nightly import nightly
 from dropbench.harness.cli.opt import opt
+from dropbench.harness.cli.options import expanded
 from dropbench.harness.cli.output import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED, EXIT_OUR_FAULT
 from dropbench.harness.cli.report import report
 from dropbench.harness.cli.run import run
@@ -39,17 +40,6 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "eval": eval_,
 }
 
-app = typer.Typer(
-    help="Is this way of freeing reference-counted objects faster, on which heaps, and can you believe it?",
-    epilog="Exit codes: 0 fine, 1 regression found, 2 bad input, 3 a cell failed.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for name, command in COMMANDS.items():
-    app.command(name)(command)
-
 
 def _print_version(asked: bool) -> None:
     if asked:
@@ -59,12 +49,27 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _before_any_command(
     _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     if os.name != "posix":
         raise InputError("workers need a Unix system; on Windows, run dropbench under WSL")
+
+
+def _app(asked: str) -> typer.Typer:
+    """Only the command that is asked for gets its options, so that `--help` stays quick."""
+    app = typer.Typer(
+        callback=_before_any_command,
+        help="Is this way of freeing reference-counted objects faster, on which heaps, and can you believe it?",
+        epilog="Exit codes: 0 fine, 1 regression found, 2 bad input, 3 a cell failed.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name, command in COMMANDS.items():
+        app.command(name, help=command.__doc__)(expanded(command) if name == asked else lambda: None)
+    return app
 
 
 def _fail(message: object, status: int) -> NoReturn:
@@ -75,8 +80,13 @@ def _fail(message: object, status: int) -> NoReturn:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    words = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="dropbench", standalone_mode=False))
+        sys.exit(
+            _app(next((word for word in words if word != "--"), ""))(
+                words, prog_name="dropbench", standalone_mode=False
+            )
+        )
     except InputError as error:
         _fail(error, EXIT_BAD_INPUT)
     except CellError as error:

@@ -30,11 +30,11 @@ def nightly(options: Options, history: HistoryFolder, suite: SuiteFile = None) -
     from dropbench.results.history.folder import read_history, start_history
     from dropbench.results.history.series import confirms_regression
 
-    if options.workers is None and not (suite and "workers" in Suite.read(suite).settings):
-        options = replace(options, workers=NIGHTLY_WORKERS)
+    if "workers" not in options.table and not (suite and "workers" in Suite.read(suite).settings):
+        options = replace(options, table={**options.table, "workers": NIGHTLY_WORKERS})
     start_history(history)
     read_history(history)  # To refuse a newer format before any work.
-    run = options.measure("nightly", suite)
+    run = options.execute(options.plan("nightly", suite))
     write_outputs(run)
     review = publish(history, run)
     if options.out is None:

@@ -1,10 +1,10 @@
-"""The options that the measuring commands share."""
+"""The options that the measuring commands share. They are the keys of a suite file, and come from its declaration."""
 
 import inspect
 import shlex
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,128 +14,106 @@ import typer
 from dropbench.errors import InputError
 
 if TYPE_CHECKING:
+    from dropbench.harness.plan.keys import SuiteKey
     from dropbench.results.folder import Run
-    from dropbench.results.records import Kind
+    from dropbench.results.records import Kind, Plan
 
-
-def _option(*names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
-Texts = list[str] | None
+Command = Callable[..., None]
 SuiteFile = Annotated[
     str | None,
     typer.Argument(metavar="[SUITE.toml]", help="A suite file, or a built-in suite's name.", show_default=False),
 ]
-Workloads = Annotated[
-    Texts, _option("--workload", "-w", metavar="SPEC", help="A generator, file or folder. Repeatable.")
-]
-Strategies = Annotated[
-    Texts, _option("--strategy", "-s", metavar="SPEC", help="Repeatable. The first is the baseline.")
-]
+
+# The options that no suite file has.
+_OWN = {
+    "capacity": Annotated[str | None, typer.Option(metavar="VALUES", help="Short for --vary capacity=VALUES.")],
+    "out": Annotated[Path | None, typer.Option(metavar="DIR", help="The run's folder. An unfinished run is resumed.")],
+    "scheduler": Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the cases over a dask cluster.")],
+}
 
 
 @dataclass(frozen=True)
 class Options:
-    """Those left at None come from the suite file, or else have their defaults."""
+    table: Mapping[str, Any]  # The suite's keys that were given.
+    out: Path | None = None
+    scheduler: str | None = None
 
-    workloads: Workloads = None
-    strategies: Strategies = None
-    allocators: Annotated[
-        Texts, _option("--allocator", "-a", metavar="NAME", help="flat, malloc or mimalloc. Repeatable.")
-    ] = None
-    measures: Annotated[
-        Texts, _option("--measure", metavar="drop|churn", help="One drop, or rounds of build, walk and drop.")
-    ] = None
-    passes: Annotated[
-        Texts, _option("--passes", metavar="A,B", help="An arm of compiler passes for programs. Repeatable.")
-    ] = None
-    vary: Annotated[
-        Texts, _option("--vary", metavar="KEY=VALUES", help="A list like 8,24,32, or doublings like 1K..1M.")
-    ] = None
-    capacity: Annotated[
-        str | None, _option("--capacity", metavar="VALUES", help="Short for --vary capacity=VALUES.")
-    ] = None
-    out: Annotated[
-        Path | None, _option("--out", metavar="DIR", help="The run's folder. An unfinished run there is resumed.")
-    ] = None
-    runner: Annotated[
-        str | None, _option("--runner", metavar="paired|pyperf", help="pyperf's gives times but no verdicts.")
-    ] = None
-    workers: Annotated[
-        int | None, _option("--workers", metavar="N", help="Fresh processes: 10, or 100 for a night.")
-    ] = None
-    budget: Annotated[
-        float | None, _option("--budget", metavar="SECONDS", help="The most wall time for each cell: 1.5.")
-    ] = None
-    timeout: Annotated[
-        float | None, _option("--timeout", metavar="SECONDS", help="For one sample: 10, and more for large heaps.")
-    ] = None
-    cache: Annotated[
-        str | None, _option("--cache", metavar="warm|cold", help="Read the heap before each sample, or evict it.")
-    ] = None
-    huge_pages: Annotated[bool | None, _option("--huge-pages/--no-huge-pages", help="Off by default.")] = None
-    noise_band: Annotated[
-        str | None, _option("--noise-band", metavar="SHARE", help="Differences within it are 'same': 2%.")
-    ] = None
-    instructions: Annotated[
-        bool | None, _option("--instructions/--no-instructions", help="Counted if valgrind is installed.")
-    ] = None
-    seed: Annotated[int | None, _option("--seed", metavar="N", help="Of the order of cells: 0.")] = None
-    scheduler: Annotated[
-        str | None, _option("--scheduler", metavar="ADDRESS", help="Spread the cases over a dask cluster.")
-    ] = None
-
-    def _table(self) -> dict[str, Any]:
-        """In the form of a suite file."""
-        table = {key: value for key, value in vars(self).items() if value is not None}
-        pairs = [*(self.vary or []), *([] if self.capacity is None else [f"capacity={self.capacity}"])]
-        table["vary"] = {}
-        for pair in pairs:
-            key, equals, values = pair.partition("=")
-            if not equals:
-                raise InputError(f"bad --vary {pair!r}; write it like n=1K..1M or placement=aged,shuffled")
-            table["vary"].setdefault(key, []).append(values)
-        return {key: value for key, value in table.items() if key not in ("capacity", "out", "scheduler")}
-
-    def measure(self, kind: "Kind", suite_file: str | None) -> "Run":
-        """Carry out the run, and say how to resume it if it is cut short."""
+    def plan(self, kind: "Kind", suite_file: str | None = None) -> "Plan":
         from dropbench.harness.plan.planning import make_plan
         from dropbench.harness.plan.suite import Suite
+
+        suite = Suite.of(self.table).over(suite_file)
+        return make_plan(kind, suite, command=_typed_command(), distributed=self.scheduler is not None)
+
+    def execute(self, plan: "Plan") -> "Run":
+        """Carry out the run, and say how to resume it if it is cut short."""
         from dropbench.harness.run.launch import execute
         from dropbench.harness.run.progress import Progress
 
-        suite = Suite.of(self._table())
-        if suite_file is not None:
-            suite = Suite.read(suite_file).overridden_by(suite)
-        words = ["dropbench", *sys.argv[1:]]
-        plan = make_plan(kind, suite, command=shlex.join(words), distributed=self.scheduler is not None)
         folders: list[Path] = []
         try:
             return execute(plan, self.out, Progress(), scheduler=self.scheduler, on_start=folders.append)
         except (KeyboardInterrupt, OSError):
             if folders:
-                place = words.index("--") if "--" in words else len(words)
-                words[place:place] = [] if self.out else ["--out", str(folders[0])]
-                print(f"Stopped. Finished workers are kept. To resume: {shlex.join(words)}", file=sys.stderr)
+                resume = _typed_command() if self.out else _typed_command("--out", str(folders[0]))
+                print(f"Stopped. Finished workers are kept. To resume: {resume}", file=sys.stderr)
             raise
 
 
-def with_options(*, without: tuple[str, ...] = ()) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command the shared options, gathered into its parameter `options`."""
+def _typed_command(*more_options: str) -> str:
+    words = ["dropbench", *sys.argv[1:]]
+    end = words.index("--") if "--" in words else len(words)
+    return shlex.join([*words[:end], *more_options, *words[end:]])
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        names = [field.name for field in fields(Options) if field.name not in without]
 
-        @wraps(command)
-        def gathered(**given: Any) -> None:
-            command(options=Options(**{name: given.pop(name) for name in names}), **given)
+def with_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Mark a command whose parameter `options` stands for the shared options, less those named."""
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
-        shared = [inspect.signature(Options).parameters[name] for name in names]
-        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own + shared]
-        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        gathered.__annotations__ = {each.name: each.annotation for each in parameters}
-        return gathered
+    def mark(command: Command) -> Command:
+        vars(command)["without"] = without
+        return command
 
-    return decorate
+    return mark
+
+
+def expanded(command: Command) -> Command:
+    """The command with a parameter for each shared option, if it is marked. This takes a tenth of a second."""
+    if "without" not in vars(command):
+        return command
+    from dropbench.harness.plan.keys import KEYS
+
+    annotations = {name: _annotation(key) for name, key in KEYS.items()} | _OWN
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in annotations.items()
+        if name not in vars(command)["without"]
+    ]
+
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        options = _options({each.name: given.pop(each.name) for each in shared})
+        command(options=options, **given)
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own] + shared
+    vars(gathered)["__signature__"] = inspect.Signature(parameters)
+    gathered.__annotations__ = {each.name: each.annotation for each in parameters}
+    return gathered
+
+
+def _annotation(key: "SuiteKey") -> Any:
+    """Values stay text, for the suite to check as it does a file's."""
+    kind = {"switch": bool, "one": str, "many": list[str]}[key.takes]
+    flags = [f"{key.flag}/--no-{key.flag[2:]}" if kind is bool else key.flag, *filter(None, [key.short_flag])]
+    return Annotated[kind | None, typer.Option(*flags, metavar=key.metavar, help=key.help, show_default=False)]
+
+
+def _options(given: dict[str, Any]) -> Options:
+    out, scheduler, capacity = (given.pop(name, None) for name in ("out", "scheduler", "capacity"))
+    vary: dict[str, list[str]] = {}
+    for pair in [*(given.get("vary") or []), *([] if capacity is None else [f"capacity={capacity}"])]:
+        key, equals, values = pair.partition("=")
+        if not equals:
+            raise InputError(f"bad --vary {pair!r}; write it like n=1K..1M or placement=aged,shuffled")
+        vary.setdefault(key, []).append(values)
+    return Options({name: value for name, value in given.items() if value is not None} | {"vary": vary}, out, scheduler)

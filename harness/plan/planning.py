@@ -14,14 +14,14 @@ from dropbench.errors import InputError, unknown
 from dropbench.harness.benches.subjects import subject_class, subject_of
 from dropbench.harness.host import require_support
 from dropbench.harness.plan import provenance
-from dropbench.harness.plan.suite import Group, Suite
+from dropbench.harness.plan.keys import Group
+from dropbench.harness.plan.suite import Suite
 from dropbench.kernels.catalog import strategies as catalog
 from dropbench.kernels.catalog.allocators import ALLOCATORS, allocator_of
-from dropbench.reports import words
 from dropbench.results.records import Case, Cell, Kind, Plan, Settings
 from dropbench.workloads.graphs.catalog import GENERATORS
 from dropbench.workloads.programs.catalog import shipped_name
-from dropbench.workloads.spec import Key, Spec, whole
+from dropbench.workloads.spec import Key, Spec, whole, written_whole
 
 MAX_CELLS = 10_000
 DEFAULT_STRATEGIES = ["dfs", "deque"]
@@ -89,19 +89,18 @@ def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]
     _require_few(math.prod(map(len, vary.values())))
     loops = [point for pair in zip(strategies, strategy_keys, strict=True) for point in _points(*pair, vary)]
     _require_distinct("strategy", [(point.spec.title,) for point in loops])
-    arms = _arms(grid.passes)
-    if len(arms) > 1 and not any(subject_class(spec).takes_passes for spec in workloads):
+    if grid.passes and not any(subject_class(spec).takes_passes for spec in workloads):
         raise InputError("passes apply to programs, and no workload here is one; give an .ir file with -w")
     allocators = _allocators(grid.allocators, strategies)
     _require_few(len(workloads) * len(loops))
 
     for spec, keys in zip(workloads, workload_keys, strict=True):
         subject = subject_class(spec)
-        cells = [_cell(loop, arm) for loop in loops for arm in (arms if subject.takes_passes else [""])]
+        cells = subject.cells([_cell(loop) for loop in loops], grid.passes)
         cells[0] = cells[0].model_copy(update={"role": "baseline"})
         if has_control:
             (control,) = _points(Spec("control"), {}, {})
-            cells.append(_cell(control, "").model_copy(update={"role": "control"}))
+            cells.append(_cell(control).model_copy(update={"role": "control"}))
         measures = dict.fromkeys(text.lower() for text in grid.measures) or subject.measures[:1]
         for point, allocator, measure in itertools.product(_points(spec, keys, vary), allocators, measures):
             if measure not in subject.measures:
@@ -109,8 +108,8 @@ def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]
             yield Case(workload=point.spec.title, allocator=allocator, measure=measure, cells=cells, **_facts(point))
 
 
-def _cell(point: _Point, passes: str) -> Cell:
-    return Cell(strategy=point.spec.title, passes=passes, **_facts(point))
+def _cell(point: _Point) -> Cell:
+    return Cell(strategy=point.spec.title, **_facts(point))
 
 
 def _facts(point: _Point) -> dict[str, Any]:
@@ -156,16 +155,10 @@ def _values(key: str, texts: list[str]) -> list[str]:
             raise InputError(f"bad range {text!r} for {key}: {error}") from None
         if low > high:
             raise InputError(f"bad range {text!r} for {key}: put the lower end first")
-        values += [words.setting(value) for value in (*(low << step for step in range(63) if low << step < high), high)]
+        values += [written_whole(value) for value in (*(low << step for step in range(63) if low << step < high), high)]
     if not values or not all(values):
         raise InputError(f"an empty value is given for {key}; write it like {key}=8,24,32 or {key}=1..1024")
     return list(dict.fromkeys(values))
-
-
-def _arms(passes: list[str]) -> list[str]:
-    """The arm with no passes comes first, as the baseline."""
-    arms = (",".join(arm.lower().replace(",", " ").split()) for arm in passes)
-    return list(dict.fromkeys(["", *("" if arm == "none" else arm for arm in arms)]))
 
 
 def _allocators(texts: list[str], strategies: list[Spec]) -> list[str]:

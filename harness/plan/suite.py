@@ -4,49 +4,20 @@ import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from dropbench.errors import InputError, unknown
+from dropbench.harness.plan.keys import KEYS, Group
 from dropbench.results.records import Settings
 from dropbench.workloads.spec import share
 
 BUILT_IN = Path(__file__).with_name("suites")
 MAX_SUITE_BYTES = 1 << 20
 
-# Other spellings of keys: the command line's, and the other grammatical number.
-_SYNONYMS = {
-    "workload": "workloads",
-    "strategy": "strategies",
-    "allocator": "allocators",
-    "measure": "measures",
-    "group": "groups",
-    "budget": "budget_s",
-    "timeout": "timeout_s",
-}
-
-
-def _texts(value: Any) -> Any:
-    """One value may stand for a list of it, and a number for its text."""
-    values = value if isinstance(value, list | tuple | range) else [value]
-    return [str(each) if isinstance(each, int | float) else each for each in values]
-
-
-Texts = Annotated[list[str], BeforeValidator(_texts)]
-
-
-class Group(BaseModel):
-    """A grid of cases and cells. What a group leaves empty, it takes from its suite."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    workloads: Texts = []
-    strategies: Texts = []
-    allocators: Texts = []
-    measures: Texts = []
-    passes: Texts = []  # One arm each.
-    vary: dict[str, Texts] = {}
+# A key may also be spelt as its option is.
+_SYNONYMS = {key.flag[2:].replace("-", "_"): name for name, key in KEYS.items()} | {"group": "groups"}
 
 
 class Suite(Group):
@@ -58,13 +29,9 @@ class Suite(Group):
     def of(cls, table: Mapping[str, Any], place: str = "") -> Self:
         """From keys as a user writes them, with the settings among them."""
         try:
-            given = _spelt_out(table, [*Group.model_fields, "groups", *Settings.model_fields])
-            settings = {key: given.pop(key) for key in Settings.model_fields if key in given}
-            settings = {key: value.lower() if isinstance(value, str) else value for key, value in settings.items()}
-            if isinstance(band := settings.get("noise_band"), str):
-                with suppress(ValueError):  # The model's own error names the key.
-                    settings["noise_band"] = share(band)
-            Settings.model_validate(settings)
+            given = _spelt_out(table, [*KEYS, "groups"])
+            settings = {key: _setting(key, given.pop(key)) for key in Settings.model_fields if key in given}
+            settings = Settings.model_validate(settings).model_dump(exclude_unset=True)
             if isinstance(groups := given.get("groups"), list):
                 given["groups"] = [
                     _spelt_out(g, list(Group.model_fields)) if isinstance(g, dict) else g for g in groups
@@ -106,6 +73,9 @@ class Suite(Group):
         specs = [text for group in groups for text in group.workloads + group.strategies]
         return suite.model_copy(update={"homes": dict.fromkeys(specs, path.parent)})
 
+    def over(self, suite_file: str | Path | None) -> "Suite":
+        return self if suite_file is None else Suite.read(suite_file).overridden_by(self)
+
     def overridden_by(self, other: "Suite") -> "Suite":
         """The command line's choices replace the file's, in every group."""
         given = {key: value for key, value in other if value and key in Group.model_fields}
@@ -122,6 +92,14 @@ class Suite(Group):
         own = Group(**{key: getattr(self, key) for key in Group.model_fields})
         filled = [own.model_copy(update={key: value for key, value in group if value}) for group in self.groups]
         return [grid for grid in [own, *filled] if grid.workloads]
+
+
+def _setting(key: str, value: Any) -> Any:
+    """Text may be in any letter case, and a share may be a percentage."""
+    if isinstance(value, str) and KEYS[key].metavar == "SHARE":
+        with suppress(ValueError):  # The model's own error names the key.
+            return share(value)
+    return value.lower() if isinstance(value, str) else value
 
 
 def _spelt_out(table: Mapping[str, Any], known: list[str]) -> dict[str, Any]:

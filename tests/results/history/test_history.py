@@ -51,7 +51,7 @@ def test_the_command_exits_1_only_on_the_night_that_confirms(cli, add, tmp_path,
     results = []
     for seed in range(3):
         run = night_run(1.3, folder=tmp_path / "run", commit="e4f5a6b7", code="b", noise=0, seed=seed)
-        monkeypatch.setattr(Options, "measure", lambda *_, run=run: run)
+        monkeypatch.setattr(Options, "execute", lambda *_, run=run: run)
         results.append(cli("nightly", "--history", "h"))
     assert [result.returncode for result in results] == [0, 1, 0]
     assert results[0].stdout.startswith("One suspected change: deque on tree is 30% slower")
