@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from dropbench.errors import InputError
+from dropbench.errors import CellError, InputError
 from dropbench.kernels.toolchain.build import Build
 from dropbench.workloads.spec import Key, Spec
 
 if TYPE_CHECKING:
-    from dropbench.results.records import Case, Cell, Settings
+    from dropbench.results.records import Case, Cell, Check, CommandFacts, Settings
 
 STACK_BYTES = 8 << 20  # What Linux gives a program by default.
 
@@ -29,6 +29,10 @@ class Bench(ABC):
     def sample(self, cell: int) -> Mapping[str, float]:
         """Restore, then time once. Gives `elapsed_ns`, and any phases under other names ending in `_ns`."""
 
+    def round(self, cells: Sequence[int]) -> Mapping[int, Mapping[str, float] | CellError]:
+        """Time these cells at once, starting in this order, if `Prepared.together`. An error fails its cell alone."""
+        raise NotImplementedError
+
     def inspect(self, cell: int) -> Mapping[str, Any]:
         """What `dropbench inspect` wants of a checked run."""
         return self.check(cell)
@@ -40,6 +44,16 @@ class Bench(ABC):
     @abstractmethod
     def close(self) -> None:
         """Give back the memory, before the next case takes its own."""
+
+
+class Proof(NamedTuple):
+    """The check of a case that made its untimed runs while it was prepared, as a command does."""
+
+    counts: Mapping[int, Mapping[str, float]]  # By cell, for those that passed.
+    failures: Mapping[int, tuple[str, str]]  # By cell, a status and its detail.
+    sample_s: Mapping[int, float]
+    facts: "CommandFacts"
+    outputs: Mapping[str, Path]  # Files to keep in the run's folder, by name.
 
 
 class Prepared(NamedTuple):
@@ -54,6 +68,9 @@ class Prepared(NamedTuple):
     threaded: bool = False  # Then its workers are not pinned to one core.
     countable: bool = False  # Does its bench have `run_under_callgrind`?
     exits: Mapping[int, tuple[str, str]] = {}  # The status and detail that an exit of native code stands for.
+    # Its bench times a whole round at once, in processes of their own. It pins them and times them out itself.
+    together: bool = False
+    proof: Proof | None = None  # With one, no worker checks or counts the case.
 
 
 class Subject(ABC):
@@ -64,6 +81,7 @@ class Subject(ABC):
 
     def __init__(self, case: "Case", settings: "Settings") -> None:
         self.case, self.settings = case, settings
+        self.earlier: Check | None = None
 
     @classmethod
     @abstractmethod
@@ -88,6 +106,10 @@ class Subject(ABC):
     @abstractmethod
     def builds(self) -> list[Build]:
         """All are compiled, together with those of other cases, before `prepare` is called."""
+
+    def resume(self, check: "Check") -> None:
+        """Called before `prepare` if an earlier attempt checked the case already."""
+        self.earlier = check
 
     @abstractmethod
     def prepare(self, scratch: Path) -> Prepared:
