@@ -1,6 +1,6 @@
 """A function as a graph of straight-line nodes, with every name resolved and every type checked.
 
-The verifier, the interpreter and the lowering all start from this, so they agree on what the text means.
+The verifier, the interpreter, the passes and the lowering all start from this, so they agree on what it means.
 """
 
 from __future__ import annotations
@@ -18,16 +18,65 @@ Instruction = ir.Statement | ir.Terminator
 
 @dataclass(eq=False)
 class Node:
-    """One block, less its join points. `steps` pairs each instruction with the types of its variables."""
+    """One block: a function's body, a join point's body, or an arm of a case.
 
-    join: ir.Join | None = None
+    Nodes form a tree by scope, through `parent` and `children`, and a graph by control, through `successors`.
+    """
+
+    block: ir.Block
+    parent: Node | None = None
+    opener: ir.Join | ir.Arm | None = None
+    manuals: tuple[str, ...] = ()  # The variables in a join point's scope that `manual` bound.
     index: int = 0
+    end: int = 0  # The nodes nested in this one are those from `index` up to here.
+    # Each instruction that is not a join point, with the types of the variables that it reads.
     steps: list[tuple[Instruction, dict[str, ir.Type]]] = field(default_factory=list)
     successors: list[Node] = field(default_factory=list)  # A jump's target, or a case's arms.
     tags: list[int | None] = field(default_factory=list)  # Of those arms, where known.
     joins: list[Node] = field(default_factory=list)  # Those declared here, last first.
-    manuals: tuple[str, ...] = ()  # The variables in a join point's scope that `manual` bound.
-    end: int = 0  # The nodes nested in this one are those from `index` up to here.
+
+    @property
+    def instructions(self) -> tuple[Instruction, ...]:
+        """The statements, join points included, and then the terminator."""
+        return (*self.block.statements, self.block.terminator)
+
+    @property
+    def children(self) -> list[Node]:
+        """The join points as declared, and then the arms."""
+        return self.joins[::-1] + (self.successors if isinstance(self.block.terminator, ir.Case) else [])
+
+    @property
+    def join(self) -> ir.Join | None:
+        return self.opener if isinstance(self.opener, ir.Join) else None
+
+    @property
+    def params(self) -> tuple[ir.Param, ...]:
+        """What a jump here binds."""
+        return self.join.params if self.join else ()
+
+    @property
+    def loop(self) -> bool:
+        """Whether a jump may lead back here."""
+        return self.join is not None and self.join.loop
+
+    @property
+    def cold(self) -> bool:
+        """Whether this is a side exit."""
+        return isinstance(self.opener, ir.Arm) and self.opener.cold
+
+    @property
+    def returned(self) -> ir.Let | None:
+        """The last step, if the block returns its value at once."""
+        match self.steps[-2:]:
+            case [(ir.Let(var) as let, _), (ir.Ret(result), _)] if var == result:
+                return let
+        return None
+
+    @property
+    def tail_call(self) -> ir.Let | None:
+        """That step, if it calls a function by name. Anything put after it would cost a frame."""
+        let = self.returned
+        return let if let and isinstance(let.expr, ir.Call) and let.expr.args else None
 
     @property
     def fallback(self) -> Node | None:
@@ -82,9 +131,7 @@ def fault(program: ir.Program, decl: ir.Decl, line: int, cause: str) -> InputErr
 
 def is_tail_call(node: Node, position: int) -> bool:
     """Whether the step at `position` binds a value that is returned at once."""
-    (step, _), (last, _) = node.steps[position], node.steps[-1]
-    returned = isinstance(step, ir.Let) and isinstance(last, ir.Ret) and step.var == last.var
-    return returned and position == len(node.steps) - 2
+    return node.steps[position][0] is node.returned
 
 
 class _Builder:
@@ -96,11 +143,11 @@ class _Builder:
         self.manuals: dict[str, None] = {}
 
     def build(self) -> FlowGraph:
-        self._fill(Node(), self.function.body, self.function.params, self.function.line)
+        self._fill(Node(self.function.body), self.function.params, self.function.line)
         return self.graph
 
-    def _fill(self, node: Node, block: ir.Block, params: tuple[ir.Param, ...], line: int) -> Node:
-        node.index = len(self.graph.nodes)
+    def _fill(self, node: Node, params: tuple[ir.Param, ...], line: int) -> Node:
+        block, node.index = node.block, len(self.graph.nodes)
         self.graph.nodes.append(node)
         outer = len(self.variables)
         for param in params:
@@ -110,7 +157,7 @@ class _Builder:
             if isinstance(statement, ir.Join):
                 if statement.name in self.joins:
                     raise self._fault(statement.line, f"join point {statement.name} is already in scope")
-                self.joins[statement.name] = Node(statement, manuals=tuple(self.manuals))
+                self.joins[statement.name] = Node(statement.body, node, statement, tuple(self.manuals))
                 declared.append((statement, len(self.variables)))
                 continue
             self._step(node, statement)
@@ -121,12 +168,12 @@ class _Builder:
         self._step(node, block.terminator)
         for arm in block.terminator.arms if isinstance(block.terminator, ir.Case) else ():
             node.tags.append(self.tags.get(arm.name) if arm.tag is None else arm.tag)
-            node.successors.append(self._fill(Node(), arm.body, (), arm.line))
+            node.successors.append(self._fill(Node(arm.body, node, arm), (), arm.line))
         # A join point is filled last, after everything that can jump forwards to it.
         for join, in_scope in reversed(declared):
             self._leave(in_scope)
             target = self.joins[join.name] if join.loop else self.joins.pop(join.name)
-            node.joins.append(self._fill(target, join.body, join.params, join.line))
+            node.joins.append(self._fill(target, join.params, join.line))
             self.joins.pop(join.name, None)
         self._leave(outer)
         node.end = len(self.graph.nodes)

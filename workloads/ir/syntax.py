@@ -34,6 +34,9 @@ class Struct:
 
     fields: tuple[Type, ...]
 
+    def __str__(self) -> str:
+        return f"struct {{{', '.join(map(str, self.fields))}}}"
+
 
 Type = str | Struct
 

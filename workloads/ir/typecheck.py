@@ -4,7 +4,6 @@ from dropbench.workloads.graphs.kinds import LAST_CONSTRUCTOR
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir.primitives import PRIMITIVES, signature
 from dropbench.workloads.ir.statics import misfit
-from dropbench.workloads.ir.text.printer import show_type
 
 _BOXED = "tobj"
 MAX_INCREMENT = 2**20
@@ -51,7 +50,7 @@ def check(
             for result in (results := _results(program, expr, type_, types)):
                 if agree(result, type_):
                     return
-            raise Mismatch(f"the value is {' or '.join(map(show_type, results))}, not {show_type(type_)}")
+            raise Mismatch(f"the value is {' or '.join(map(str, results))}, not {type_}")
         case ir.Inc(count=count) if not 0 < count <= MAX_INCREMENT:
             raise Mismatch(f"inc[{count}] is out of range; use 1 to {MAX_INCREMENT}")
         case ir.Inc(var) | ir.Dec(var) | ir.DecNz(var) if not isinstance(types[var], ir.Struct):
@@ -61,7 +60,7 @@ def check(
         case ir.Del() | ir.SetTag() | ir.EndStack() | ir.Deinit() | ir.Free():
             _expect(types, step.var, _BOXED)
         case ir.SSet(type=type_) if type_ not in ir.SCALAR_BYTES:
-            raise Mismatch(f"sset stores a scalar, not {show_type(type_)}")
+            raise Mismatch(f"sset stores a scalar, not {type_}")
         case ir.Set() | ir.USet() | ir.SSet():
             _expect(types, step.var, _BOXED)
             stored = step.type if isinstance(step, ir.SSet) else _BOXED if isinstance(step, ir.Set) else "usize"
@@ -103,14 +102,14 @@ def _results(program: ir.Program, expr: ir.Expr, declared: ir.Type, types: dict[
             return [callee.type]
         case ir.Box(var):
             if types[var] not in ir.SCALAR_BYTES:
-                raise Mismatch(f"box takes a scalar, and {var} is {show_type(types[var])}")
+                raise Mismatch(f"box takes a scalar, and {var} is {types[var]}")
             return [_BOXED]
         case ir.Pack(args):
             return [ir.Struct(tuple(types.get(arg, ir.ERASED) for arg in args))]
         case ir.Unpack(index, var):
             wrapper = types[var]
             if not isinstance(wrapper, ir.Struct) or index >= len(wrapper.fields):
-                raise Mismatch(f"{var} is {show_type(wrapper)}, which has no part {index}")
+                raise Mismatch(f"{var} is {wrapper}, which has no part {index}")
             return [wrapper.fields[index]]
     for var in types:
         _expect(types, var, _BOXED)
@@ -146,4 +145,4 @@ def _arguments(types: dict[str, ir.Type], callee: str, params: tuple[ir.Param, .
 def _expect(types: dict[str, ir.Type], var: str, wanted: ir.Type) -> None:
     found = types.get(var, ir.ERASED)
     if not agree(found, wanted) and not (var == ir.ERASED and isinstance(wanted, str)):
-        raise Mismatch(f"{var} is {show_type(found)}, where {show_type(wanted)} is needed")
+        raise Mismatch(f"{var} is {found}, where {wanted} is needed")

@@ -136,14 +136,14 @@ class _Machine:
                 raise OutOfSteps(self.max_steps)
             if time.monotonic() > self.deadline:
                 raise TimeoutError
-            for position, (step, types) in enumerate(node.steps):
+            for step, types in node.steps:
                 self.place = function, step.line
                 if type(step) is not ir.Let:
                     if not isinstance(step, ir.Terminator):
                         self._execute(step, values, slots)
                 elif (callee := self._callee(step.expr, values)) is None:
                     values[step.var] = self._evaluate(step, values, types, slots)
-                elif not slots and flow.is_tail_call(node, position):
+                elif not slots and step is node.returned:
                     return callee
                 else:
                     values[step.var] = yield callee
@@ -155,7 +155,7 @@ class _Machine:
                     node, params, args = arm, (), []
                 case ir.Jmp(_, names):
                     node, args = node.successors[0], [values[name] for name in names]
-                    params = node.join.params if node.join else ()
+                    params = node.params
                 case ir.Ret(var):
                     if slots:
                         raise MemoryFault(f"stack object {min(slots.values())} has no endstack")

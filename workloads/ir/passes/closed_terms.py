@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.flow import Node
 from dropbench.workloads.ir.passes.analysis.calls import is_immediate, lender, recursive_groups
 from dropbench.workloads.ir.passes.analysis.names import Names, renamed
-from dropbench.workloads.ir.passes.analysis.nest import Node
 from dropbench.workloads.ir.passes.analysis.writes import Writes
 from dropbench.workloads.ir.passes.ground import NEW_ARRAY
 from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, applied, patches

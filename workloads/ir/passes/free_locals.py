@@ -7,11 +7,11 @@ from networkx.utils import UnionFind
 
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.flow import Instruction
 from dropbench.workloads.ir.passes.analysis.calls import lender
 from dropbench.workloads.ir.passes.analysis.credits import count_credits
 from dropbench.workloads.ir.passes.analysis.escape import Escapes
 from dropbench.workloads.ir.passes.analysis.lifetimes import Lifetimes
-from dropbench.workloads.ir.passes.analysis.nest import Instruction
 from dropbench.workloads.ir.passes.analysis.sites import Sites
 from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, applied, patches
 

@@ -1,8 +1,10 @@
 """What HHVM does before it sinks: find the decrements that cannot free, and cancel plain pairs."""
 
+from collections import Counter
+from dataclasses import replace
+
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.passes.analysis.credits import count_credits
-from dropbench.workloads.ir.passes.pairs import cancel
+from dropbench.workloads.ir.passes.analysis.credits import Release, count_credits
 from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, each_function
 
 
@@ -30,3 +32,12 @@ def refcount_pairs(program: ir.Program) -> Rewritten:
         cancel(patch, deleted)
 
     return each_function(program, edit)
+
+
+def cancel(patch: Patch, pairs: list[Release]) -> None:
+    """Delete both ends of each pair. An `inc[n]` keeps whatever part of it is not paired."""
+    taken = Counter(id(pair.inc) for pair in pairs)
+    for pair in pairs:
+        patch.replace(pair.dec)
+        left = pair.inc.count - taken[id(pair.inc)]
+        patch.replace(pair.inc, *([replace(pair.inc, count=left)] if left else []))

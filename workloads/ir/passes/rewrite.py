@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.passes.analysis.nest import Nest
+from dropbench.workloads.ir.passes.analysis.nest import Nest, nests
 from dropbench.workloads.ir.text.printer import show_instruction
 
 
@@ -79,7 +79,7 @@ class Patch:
 
 def patches(program: ir.Program) -> list[Patch]:
     """An empty patch for each function."""
-    return [Patch(Nest(decl)) for decl in program.decls if isinstance(decl, ir.Def)]
+    return [Patch(nest) for nest in nests(program)]
 
 
 def applied(program: ir.Program, edits: Iterable[Patch]) -> Rewritten:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.flow import Node
 from dropbench.workloads.ir.passes.analysis.credits import Credits, Release, count_credits
-from dropbench.workloads.ir.passes.analysis.nest import Node
-from dropbench.workloads.ir.passes.pairs import cancel
+from dropbench.workloads.ir.passes.refcount_pairs import cancel
 from dropbench.workloads.ir.passes.rewrite import Patch, Rewritten, each_function
 
 

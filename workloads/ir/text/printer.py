@@ -15,16 +15,11 @@ def show(program: ir.Program) -> str:
     return spaced.replace("\n\n\n", "\n\n").strip("\n") + "\n"
 
 
-def show_type(type_: ir.Type) -> str:
-    """A type, as it is written."""
-    return type_ if isinstance(type_, str) else f"struct {{{', '.join(map(show_type, type_.fields))}}}"
-
-
 def show_instruction(node: ir.Statement | ir.Terminator) -> str:
     """The first line of an instruction, which is all of it unless it holds blocks."""
     match node:
         case ir.Let(var, type_, expr):
-            return f"let {var} : {show_type(type_)} := {_value(expr)}"
+            return f"let {var} : {type_} := {_value(expr)}"
         case ir.Inc(var, count):
             return f"inc {var}" if count == 1 else f"inc[{count}] {var}"
         case ir.Dec(var) | ir.DecNz(var) | ir.Del(var) | ir.EndStack(var) | ir.Free(var) | ir.Ret(var):
@@ -32,7 +27,7 @@ def show_instruction(node: ir.Statement | ir.Terminator) -> str:
         case ir.Set(var, index, value) | ir.USet(var, index, value):
             return f"{type(node).__name__.lower()} {var}[{index}] := {value}"
         case ir.SSet(var, index, offset, type_, value):
-            return f"sset {var}[{index}, {offset}] : {show_type(type_)} := {value}"
+            return f"sset {var}[{index}, {offset}] : {type_} := {value}"
         case ir.SetTag(var, tag):
             return f"setTag {var} := {tag}"
         case ir.Deinit(name, var):
@@ -40,7 +35,7 @@ def show_instruction(node: ir.Statement | ir.Terminator) -> str:
         case ir.Join(name, params, _, loop):
             return f"{'loop ' * loop}{name}{_params(params)} :="
         case ir.Case(var, type_):
-            return f"case {var} : {show_type(type_)} of"
+            return f"case {var} : {type_} of"
         case ir.Jmp(target, args):
             return _words("jmp", target, *args)
         case ir.Unreachable():
@@ -50,11 +45,11 @@ def show_instruction(node: ir.Statement | ir.Terminator) -> str:
 def _declaration(decl: ir.Decl) -> Iterator[str]:
     match decl:
         case ir.Static(name, type_, term):
-            yield f"static {name} : {show_type(type_)} := {_value(term)}"
+            yield f"static {name} : {type_} := {_value(term)}"
         case ir.Extern(name, params, type_):
-            yield f"extern {name}{_params(params)} : {show_type(type_)}"
+            yield f"extern {name}{_params(params)} : {type_}"
         case ir.Def(name, params, type_, body, imported):
-            yield f"{'imported ' * imported}def {name}{_params(params)} : {show_type(type_)} :="
+            yield f"{'imported ' * imported}def {name}{_params(params)} : {type_} :="
             lines: list[str] = []
             _block(body, "  ", lines)
             yield from lines
@@ -73,7 +68,7 @@ def _block(block: ir.Block, indent: str, lines: list[str]) -> None:
 
 
 def _params(params: tuple[ir.Param, ...]) -> str:
-    return "".join(f" ({param.name} : {'@& ' * param.borrowed}{show_type(param.type)})" for param in params)
+    return "".join(f" ({param.name} : {'@& ' * param.borrowed}{param.type})" for param in params)
 
 
 def _value(value: ir.Expr | ir.Term | int) -> str:

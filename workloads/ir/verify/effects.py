@@ -4,7 +4,7 @@ from functools import cached_property
 
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir.primitives import NAT_LIMIT, PRIMITIVES, signature
-from dropbench.workloads.ir.verify.ownership import DEEP, PLAIN, Binding, Kind, Ledger, Value, Violation, flatten
+from dropbench.workloads.ir.verify.ownership import DEEP, PLAIN, Binding, Ledger, Regime, Value, Violation, flatten
 
 
 def fresh(state: Ledger, type_: ir.Type, *, borrowed: bool = False) -> Binding:
@@ -12,8 +12,8 @@ def fresh(state: Ledger, type_: ir.Type, *, borrowed: bool = False) -> Binding:
     if isinstance(type_, ir.Struct):
         return tuple(fresh(state, part, borrowed=borrowed) for part in type_.fields)
     if type_ in ir.REFERENCE_TYPES:
-        return state.add(Value(Kind.COUNTED, credits=int(not borrowed), borrowed=borrowed))
-    return state.add(Value(Kind.BYTE)) if type_ == "u8" else PLAIN
+        return state.add(Value(Regime.COUNTED, credits=int(not borrowed), borrowed=borrowed))
+    return state.add(Value(Regime.BYTE)) if type_ == "u8" else PLAIN
 
 
 class Effects:
@@ -80,11 +80,11 @@ class Effects:
         state = self.state
         match expr:
             case ir.Num(value) if type_ == "u8":
-                return state.add(Value(Kind.BYTE, known=value))
+                return state.add(Value(Regime.BYTE, known=value))
             case ir.Num(value) if value < NAT_LIMIT:
                 return PLAIN
             case ir.Ctor() if not expr.allocates:
-                return state.add(Value(Kind.BYTE, known=expr.shape.tag)) if type_ == "u8" else PLAIN
+                return state.add(Value(Regime.BYTE, known=expr.shape.tag)) if type_ == "u8" else PLAIN
             case ir.Ctor():
                 return self._construct(var, expr)
             case ir.Proj(index, parent):
@@ -119,15 +119,15 @@ class Effects:
     @cached_property
     def _earlier_slots(self) -> dict[tuple[str, str], int]:
         """The open stack objects by site. One block never repeats a site, so its own need not be added."""
-        return {value.site: number for number, value in enumerate(self.state.values) if value.kind is Kind.STACK}
+        return {value.site: number for number, value in enumerate(self.state.values) if value.kind is Regime.STACK}
 
     def _construct(self, var: str, ctor: ir.Ctor) -> int:
-        value = Value(Kind.COUNTED, credits=1)
+        value = Value(Regime.COUNTED, credits=1)
         if ctor.place == "manual":
-            value = Value(Kind.MANUAL)
+            value = Value(Regime.MANUAL)
         elif ctor.place == "stack":
-            value = Value(Kind.STACK, credits=1, site=(var, ctor.shape.name))
-            if self.state.values[self._earlier_slots.get(value.site, PLAIN)].kind is Kind.STACK:
+            value = Value(Regime.STACK, credits=1, site=(var, ctor.shape.name))
+            if self.state.values[self._earlier_slots.get(value.site, PLAIN)].kind is Regime.STACK:
                 raise Violation(f"{var} is made again before its endstack, and has only one slot")
         number = self.state.add(value)
         for index, arg in enumerate(ctor.args):
@@ -154,24 +154,24 @@ class Effects:
             (lender,) = self._numbers(call.args[row.lender])
             borrowed = state.values[lender].borrowed or state.is_plain(lender)
             if type_ in ir.REFERENCE_TYPES:
-                return state.add(Value(Kind.COUNTED, borrowed=borrowed, holders=frozenset({(lender, DEEP)})))
+                return state.add(Value(Regime.COUNTED, borrowed=borrowed, holders=frozenset({(lender, DEEP)})))
         return fresh(state, type_)
 
     def _test(self, var: str) -> int:
         state, number = self.state, self._read(var)
-        if state.is_plain(number) or state.values[number].kind is Kind.MANUAL:
-            return state.add(Value(Kind.FLAG, known=1))
+        if state.is_plain(number) or state.values[number].kind is Regime.MANUAL:
+            return state.add(Value(Regime.FLAG, known=1))
         if not state.acquire(number):
             raise Violation(f"isShared needs a reference to {var}, and none is held")
         value, held = state.values[number], (state.supported(parent) for parent, _ in state.holders(number))
         if value.credits > 1 or value.borrowed or any(held):
-            return state.add(Value(Kind.FLAG, known=1))  # Lean relies on this: its unique arm may be unsound.
-        state.tests[number] = state.add(Value(Kind.FLAG))
+            return state.add(Value(Regime.FLAG, known=1))  # Lean relies on this: its unique arm may be unsound.
+        state.tests[number] = state.add(Value(Regime.FLAG))
         return state.tests[number]
 
     def _delete(self, var: str) -> None:
         state, number = self.state, self._unique(var)
-        if state.values[number].kind is Kind.MANUAL:
+        if state.values[number].kind is Regime.MANUAL:
             raise Violation(f"{var} is manual; use free")
         for index, _ in state.values[number].fields:
             state.take(number, index)
@@ -181,13 +181,13 @@ class Effects:
     def _free(self, var: str) -> None:
         state, (number,) = self.state, self._numbers(var)
         value = state.values[number]
-        if value.kind is Kind.COUNTED and not value.unique:
+        if value.kind is Regime.COUNTED and not value.unique:
             state.spend(number)  # It came from another function, which may have made it manual.
-        elif value.kind is Kind.MANUAL:
+        elif value.kind is Regime.MANUAL:
             state.publish(number)
-            state.update(number, kind=Kind.COUNTED)
+            state.update(number, kind=Regime.COUNTED)
         else:
-            raise Violation(f"{var} is {'freed twice' if value.kind is Kind.ENDED else 'not a manual object'}")
+            raise Violation(f"{var} is {'freed twice' if value.kind is Regime.ENDED else 'not a manual object'}")
         self._end(var, number, "free")
 
     def _end(self, var: str, number: int, word: str) -> None:
@@ -200,7 +200,7 @@ class Effects:
 
     def _stack_object(self, var: str) -> int:
         (number,) = self._numbers(var)
-        if self.state.values[number].kind is not Kind.STACK:
+        if self.state.values[number].kind is not Regime.STACK:
             raise Violation(f"{var} is not a stack object of this frame, or has had its endstack")
         return number
 

@@ -7,7 +7,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 
-from dropbench.workloads.ir.verify.ownership import DEEP, PLAIN, Binding, Kind, Ledger, Value, flatten
+from dropbench.workloads.ir.verify.ownership import DEEP, PLAIN, Binding, Ledger, Regime, Value, flatten
 
 Pair = tuple[int, int]
 
@@ -23,7 +23,7 @@ def trim(state: Ledger, variables: dict[str, Binding]) -> Ledger:
     state.abandon_manual_objects(kept=set(roots))
     numbers = {PLAIN: PLAIN}
     for number in roots + _hidden(state, roots):
-        if state.values[number].kind is not Kind.PLAIN:
+        if state.values[number].kind is not Regime.PLAIN:
             numbers.setdefault(number, len(numbers))
     for number in range(len(state.values)):
         if number not in numbers:
@@ -57,7 +57,7 @@ def _hidden(state: Ledger, roots: list[int]) -> list[int]:
                 parents[child] = number
                 order.append(child)
             taken = state.values[number].unique and (number, index) not in value.holders
-            if taken or value.credits or value.kind in (Kind.STACK, Kind.MANUAL):
+            if taken or value.credits or value.kind in (Regime.STACK, Regime.MANUAL):
                 step: int | None = child
                 while step is not None and step not in wanted:
                     wanted.add(step)
@@ -72,7 +72,7 @@ def _kept_holders(state: Ledger, number: int, kept: dict[int, int]) -> set[Pair]
     while pending:
         if (parent := pending.pop()) in kept:
             edges.add((parent, DEEP))
-        elif parent not in seen and state.values[parent].kind is not Kind.ENDED:
+        elif parent not in seen and state.values[parent].kind is not Regime.ENDED:
             seen.add(parent)
             pending += (above for above, _ in state.holders(parent))
     return edges
@@ -142,14 +142,14 @@ def _merge_values(real: list[Value], exact: bool) -> Value | None:
     first, last = real[0], real[-1]
     known = first.known if len(real) == 2 and first.known == last.known else None
     kinds = {first.kind, last.kind}
-    if kinds <= {Kind.BYTE, Kind.FLAG}:
+    if kinds <= {Regime.BYTE, Regime.FLAG}:
         # What `isShared` said decides who owns the fields, so it is never forgotten.
-        if Kind.FLAG in kinds and first.known != last.known:
+        if Regime.FLAG in kinds and first.known != last.known:
             return None
-        return Value(Kind.FLAG if Kind.FLAG in kinds else Kind.BYTE, known=known)
-    if exact and kinds == {Kind.MANUAL, Kind.ENDED}:
-        return Value(Kind.ENDED)
-    if kinds != {Kind.COUNTED} and not (exact and len(kinds) == 1 and first.site == last.site):
+        return Value(Regime.FLAG if Regime.FLAG in kinds else Regime.BYTE, known=known)
+    if exact and kinds == {Regime.MANUAL, Regime.ENDED}:
+        return Value(Regime.ENDED)
+    if kinds != {Regime.COUNTED} and not (exact and len(kinds) == 1 and first.site == last.site):
         return None
     unique = exact and first.unique and last.unique
     return Value(first.kind, borrowed=first.borrowed and last.borrowed, unique=unique, site=first.site)
@@ -191,7 +191,7 @@ def _loses_nothing(sides: tuple[Ledger, Ledger], merged: Ledger, pairs: dict[Pai
             if _taken(merged, number) - {i for i, child in side.values[n].fields if child == PLAIN} != _taken(side, n):
                 return False
     return all(
-        value.kind is not Kind.STACK or any(pair[i] == n for pair in pairs)
+        value.kind is not Regime.STACK or any(pair[i] == n for pair in pairs)
         for i, side in enumerate(sides)
         for n, value in enumerate(side.values)
     )

@@ -16,7 +16,7 @@ class Violation(Exception):
     """A broken rule, which the verifier gives a place."""
 
 
-class Kind(Enum):
+class Regime(Enum):
     """How a value is managed."""
 
     PLAIN = auto()  # Tagged, persistent, or a wide scalar: there is nothing to track.
@@ -28,7 +28,7 @@ class Kind(Enum):
     ENDED = auto()  # A manual object after its `free`, or a stack object after its `endstack`.
 
 
-REFERENCES = (Kind.COUNTED, Kind.STACK, Kind.MANUAL, Kind.ENDED)
+REFERENCES = (Regime.COUNTED, Regime.STACK, Regime.MANUAL, Regime.ENDED)
 DEEP = -1  # In place of a field's index: somewhere below the holder, for as long as it is not changed.
 
 
@@ -39,7 +39,7 @@ class Value(NamedTuple):
     unless the frame has taken over that reference, which it may do only while the parent is `unique`.
     """
 
-    kind: Kind
+    kind: Regime
     credits: int = 0
     borrowed: bool = False
     unique: bool = False
@@ -68,7 +68,7 @@ class Ledger:
     """The variables in scope, and the values that they and their fields name."""
 
     variables: dict[str, Binding] = field(default_factory=dict)
-    values: list[Value] = field(default_factory=lambda: [Value(Kind.PLAIN)])
+    values: list[Value] = field(default_factory=lambda: [Value(Regime.PLAIN)])
     tests: dict[int, int] = field(default_factory=dict)  # For an object, the flag that is still true of it.
     # Where a value's holders led, which spares a long chain a walk at each use. Cutting any link clears it.
     _keepers: dict[int, int] = field(default_factory=dict, init=False)
@@ -92,7 +92,7 @@ class Ledger:
 
     def make_plain(self, number: int) -> None:
         """Learn that a value is tagged, so that it never had any credits."""
-        if self.values[number].kind is Kind.COUNTED:
+        if self.values[number].kind is Regime.COUNTED:
             self.values[number] = self.values[PLAIN]
 
     def name(self, number: int) -> str:
@@ -107,7 +107,7 @@ class Ledger:
     def keeps_itself(self, number: int) -> bool:
         """Whether a value is supported without the help of a holder."""
         value = self.values[number]
-        return bool(value.credits) or value.borrowed or value.kind is Kind.MANUAL or self.is_plain(number)
+        return bool(value.credits) or value.borrowed or value.kind is Regime.MANUAL or self.is_plain(number)
 
     def supported(self, number: int) -> bool:
         """Whether the value is surely alive."""
@@ -118,7 +118,7 @@ class Ledger:
                 if self.keeps_itself(keeper):
                     self._keepers[number] = keeper
                     return True
-            if self.values[current].kind is not Kind.ENDED:
+            if self.values[current].kind is not Regime.ENDED:
                 parents = {parent for parent, _ in self.holders(current)} - seen
                 seen |= parents
                 pending += parents
@@ -139,13 +139,13 @@ class Ledger:
                     if not self.acquire(child):
                         raise Violation(f"{self.name(number)} is used after its field {index} was spent")
                     self.store(number, index, child)
-            self.update(number, unique=value.kind is Kind.MANUAL)
+            self.update(number, unique=value.kind is Regime.MANUAL)
         self.tests.pop(number, None)
 
     def acquire(self, number: int) -> bool:
         """Make sure of a credit, taking it from a unique holder if need be."""
         value = self.values[number]
-        if value.credits or value.kind is Kind.MANUAL or self.is_plain(number):
+        if value.credits or value.kind is Regime.MANUAL or self.is_plain(number):
             return True
         for parent, index in sorted(value.holders):
             if index != DEEP and self.values[parent].unique:
@@ -155,14 +155,14 @@ class Ledger:
 
     def spend(self, number: int) -> None:
         """Give up one credit."""
-        if self.values[number].kind is Kind.ENDED or not self.acquire(number):
+        if self.values[number].kind is Regime.ENDED or not self.acquire(number):
             raise Violation(f"{self.name(number)} is spent, but no reference to it is held; an inc may be missing")
         self.publish(number)
         self.credit(number, -1)
 
     def credit(self, number: int, count: int) -> None:
         """Change the credits of a value that has a count."""
-        if self.values[number].kind in (Kind.COUNTED, Kind.STACK):
+        if self.values[number].kind in (Regime.COUNTED, Regime.STACK):
             self.update(number, credits=self.values[number].credits + count)
 
     def load(self, parent: int, index: int) -> int:
@@ -170,7 +170,7 @@ class Ledger:
         if self.is_plain(parent):
             return PLAIN
         if (child := dict(self.values[parent].fields).get(index)) is None:
-            child = self.add(Value(Kind.COUNTED, borrowed=self.values[parent].borrowed))
+            child = self.add(Value(Regime.COUNTED, borrowed=self.values[parent].borrowed))
             self._link(parent, index, child)
         return child
 
@@ -191,7 +191,7 @@ class Ledger:
     def end(self, number: int) -> None:
         """An object's memory is gone, and it holds nothing any more."""
         self._keepers.clear()
-        self.values[number] = Value(Kind.ENDED)
+        self.values[number] = Value(Regime.ENDED)
 
     def _link(self, parent: int, index: int, child: int) -> None:
         fields = dict(self.values[parent].fields) | {index: child}
@@ -202,13 +202,13 @@ class Ledger:
     def abandon_manual_objects(self, kept: Container[int] = ()) -> None:
         """A manual object may leak, but with all its fields in it."""
         for number, value in enumerate(self.values):
-            if value.kind is Kind.MANUAL and number not in kept:
+            if value.kind is Regime.MANUAL and number not in kept:
                 self.publish(number)
 
     def check_settled(self, number: int) -> None:
         """The frame is losing sight of a value, so it must have finished with it."""
         value = self.values[number]
-        if value.kind is Kind.STACK:
+        if value.kind is Regime.STACK:
             raise Violation(f"stack object {value.site[0]} has no endstack on this path")
         if value.credits:
             raise Violation(f"{self.name(number)} leaks on this path; a dec may be missing")

@@ -14,7 +14,7 @@ from dropbench.workloads.ir.primitives import PRIMITIVES
 from dropbench.workloads.ir.statics import lay_out
 from dropbench.workloads.ir.verify import joins
 from dropbench.workloads.ir.verify.effects import Effects, fresh
-from dropbench.workloads.ir.verify.ownership import Kind, Ledger, Violation
+from dropbench.workloads.ir.verify.ownership import Ledger, Regime, Violation
 
 EXACT_STATES = 8  # A join point's body is checked once for each state, and past this many they are merged.
 MAX_STATES, MAX_LOOP_STATES = 4096, 512  # Each live result of `isShared` may double them.
@@ -66,7 +66,7 @@ def _live_variables(program: ir.Program, graph: flow.FlowGraph) -> list[set[str]
             if isinstance(step, ir.Let):
                 names.discard(step.var)
             names.update(types)
-        names -= {param.name for param in node.join.params} if node.join else set()
+        names -= {param.name for param in node.params}
         carried += len(names) - len(live[node.index])
         if carried > MAX_CARRIED:
             cause = f"its blocks' live variables add up to over {MAX_CARRIED:,}, which is the limit; split the function"
@@ -145,12 +145,12 @@ class _Verifier:
             if only not in (None, target):
                 continue
             inside = state.copy()
-            if value.kind is Kind.FLAG and value.known is None:
+            if value.kind is Regime.FLAG and value.known is None:
                 tags = [bit for bit in (0, 1) if node.arm(bit) is target]
                 tag = tags[0] if len(tags) == 1 else None
-            elif target is node.fallback and value.kind is Kind.BYTE and not arm.name.startswith("Bool."):
+            elif target is node.fallback and value.kind is Regime.BYTE and not arm.name.startswith("Bool."):
                 tag = None
-            if value.kind in (Kind.BYTE, Kind.FLAG) and value.known is None:
+            if value.kind in (Regime.BYTE, Regime.FLAG) and value.known is None:
                 inside.update(number, known=tag)
                 for tested in (tested for tested, flag in state.tests.items() if flag == number and tag == 0):
                     inside.update(tested, unique=not inside.is_plain(tested))
@@ -177,7 +177,7 @@ class _Verifier:
 def _merged(states: list[Ledger]) -> list[Ledger]:
     groups: dict[Hashable, list[Ledger]] = defaultdict(list)
     for state in states:
-        group = groups[tuple(value.known for value in state.values if value.kind is Kind.FLAG)]
+        group = groups[tuple(value.known for value in state.values if value.kind is Regime.FLAG)]
         for position, other in enumerate(group[:EXACT_STATES]):
             if both := joins.merge(other, state):
                 group[position] = both

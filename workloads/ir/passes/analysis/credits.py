@@ -1,8 +1,11 @@
-"""What keeps each value alive, as far as a forward walk can prove.
+"""What keeps each value alive, as far as one forward walk over a function can prove.
 
-The verifier follows paths, and is exact. This keeps a lower bound on the references that the frame holds,
-and takes the least where paths meet, so a walk visits each block once. Spending a reference that it did not
-know of, as in-place reuse does, makes it forget the rest.
+A *credit* is a reference that the function holds and must still give up. An `inc`, an allocation or an owned
+parameter gains one. A `dec`, a return, or passing the value to a new owner spends one. A value is *supported*,
+and so certainly alive, while it has a credit or is a field of a supported value.
+
+The verifier follows every path, and is exact. This walk keeps only a lower bound, the least where paths meet,
+so it visits each block once. Every instruction advances a clock, by which credits and events are dated.
 """
 
 from __future__ import annotations
@@ -12,8 +15,9 @@ from dataclasses import dataclass, field, replace
 
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
+from dropbench.workloads.ir.flow import Instruction, Node
 from dropbench.workloads.ir.passes.analysis.calls import is_immediate, lender
-from dropbench.workloads.ir.passes.analysis.nest import Instruction, Nest, Node
+from dropbench.workloads.ir.passes.analysis.nest import Nest
 from dropbench.workloads.ir.primitives import signature
 
 MAX_ANCESTORS = 16  # How far up a chain of fields to look for an owner.
@@ -26,35 +30,34 @@ Field = tuple[str, int | str]  # A parent, and an index into it.
 class Release:
     """A decrement that gives back what `inc` took.
 
-    `held`: the value outlives it. `exits`: the cold arms between the two. `obstacle`: why the pair must
-    stay on its trace, or empty.
+    A *trace* is a path that takes no cold arm, and the cold arms beside it are its *exits*.
     """
 
     inc: ir.Inc
     dec: ir.Dec | ir.DecNz
-    held: bool
-    on_trace: bool
-    exits: tuple[Node, ...]
-    obstacle: str
+    held: bool  # Does something else keep the value alive after the decrement?
+    on_trace: bool  # Are both on one trace?
+    exits: tuple[Node, ...]  # Those between the two.
+    obstacle: str  # Why the pair cannot be removed from its trace, or empty if it can.
 
 
 @dataclass(frozen=True, eq=False)
 class _Credit:
-    """The top of a value's stack of references. The frame has held at least one `since` that time."""
+    """A value's latest credit. Credits form a stack, so a decrement is paired with the latest increment."""
 
     below: _Credit | None
-    height: int
-    since: int
-    time: int
-    origin: tuple[ir.Inc, Node] | None
+    height: int  # How many credits the value has, this one included.
+    since: int  # The value has had at least one credit ever since this time.
+    time: int  # When this one was gained.
+    origin: tuple[ir.Inc, Node] | None  # The increment that gained it, if one did.
 
 
 @dataclass
 class _State:
     credits: dict[str, _Credit] = field(default_factory=dict)
-    fields: dict[Field, str] = field(default_factory=dict)  # Loaded, and unchanged since.
-    observed: dict[str, int] = field(default_factory=dict)  # When uniqueness last mattered.
-    joined: int = 0  # When paths last met. No pair reaches back past that.
+    fields: dict[Field, str] = field(default_factory=dict)  # The value in each field that was read and not written.
+    observed: dict[str, int] = field(default_factory=dict)  # When each value was last updated or tested by isShared.
+    joined: int = 0  # When paths last met. An increment from before then is not paired.
 
     def copy(self) -> _State:
         return _State(dict(self.credits), dict(self.fields), dict(self.observed), self.joined)
@@ -75,7 +78,11 @@ class _State:
 
 
 def count_credits(nest: Nest, program: ir.Program) -> Credits:
-    """Assume that each loop keeps what it starts with. Failing that, drop what it lost, and then all."""
+    """Walk the function up to three times, since a loop's head is met before its back edges are.
+
+    The first walk assumes that each round of a loop ends with all the credits that it began with. If some were
+    lost, the second enters the loop without those. If more are lost then, the third enters loops with none.
+    """
     credits = Credits(nest, program, {})
     if credits.lost:
         credits = Credits(nest, program, credits.lost)
@@ -83,28 +90,35 @@ def count_credits(nest: Nest, program: ir.Program) -> Credits:
 
 
 class Credits:
-    """`releases` pairs decrements with increments, latest first as on a stack. `unsupported` gives, by the
-    identity of an instruction, the values that it uses with nothing counted known to keep them alive.
+    """One walk. `doubted` names the values whose credits are not carried into each loop; None means all values.
+
+    `releases` pairs decrements with increments. `unsupported` gives, by an instruction's `id`, the values that it
+    uses while they are not known to be supported.
     """
 
     def __init__(self, nest: Nest, program: ir.Program, doubted: dict[Node, set[str]] | None) -> None:
         self.releases: list[Release] = []
         self.unsupported: dict[int, list[str]] = defaultdict(list)
-        self.overdrawn: set[str] = set()  # Spent on credit. A unique parent may yet want them back.
-        self.lost: dict[Node, set[str]] = defaultdict(set)  # What a back edge did not bring back.
+        # Values that were spent while they had no credit. In-place reuse does that: it takes over the reference
+        # in a unique parent's field, and repairs the parent later.
+        self.overdrawn: set[str] = set()
+        self.lost: dict[Node, set[str]] = defaultdict(set)  # By loop, the values whose support a round used up.
         self._nest, self._program, self._doubted, self._time = nest, program, doubted, 0
-        self._same: dict[str, str] = {}  # A second load of a field is the first.
-        self._source: dict[str, Field] = {}
-        self._uncounted = {ir.ERASED, *nest.scalars}  # With tagged values and constants, as they are met.
+        self._same: dict[str, str] = {}  # For a second load of an unchanged field, the value of the first.
+        self._source: dict[str, Field] = {}  # The field from which each value was loaded.
+        self._uncounted = {ir.ERASED, *nest.scalars}  # Tagged values and constants join as they are met.
         self._manual: set[str] = set()
         self._permanent: set[str] = set()  # Borrowed parameters, and whatever is in them or in a constant.
-        self._assumed: dict[Node, _State] = {}
-        self._fields_before_pruning = 0
+        self._assumed: dict[Node, _State] = {}  # The state in which each loop was entered.
+        self._fields_before_pruning = 0  # It doubles at each pruning, which keeps the walk linear.
         self._state = _State()
         self._arrivals: dict[Node, list[_State]] = defaultdict(list, {nest.order[0]: [self._state]})
         for param in nest.function.params:
             for value in self._values(param.name):
-                (self._permanent.add if param.borrowed else self._gain)(value)
+                if param.borrowed:
+                    self._permanent.add(value)
+                else:
+                    self._gain(value)
         for node in nest.order:
             self._enter(node)
             for instruction in node.instructions:
@@ -137,7 +151,7 @@ class Credits:
         for value in self._counted(*variables):
             if not self._take(value):
                 self.overdrawn.add(value)
-                self._state = _State()  # It was an alias's, or a parent's, and we cannot tell whose.
+                self._state = _State()  # The reference was some other value's. Not knowing whose, trust none.
 
     def _supported(self, value: str, since: int) -> bool:
         """Whether something has kept the value alive without a break from `since` until now."""
@@ -185,7 +199,7 @@ class Credits:
     def _jump(self, jump: ir.Jmp, target: Node) -> None:
         moves = [(self._same.get(old, old), new) for old, new in self._nest.passed(jump) if old != new]
         arrived = [new for old, new in moves if old in self._uncounted or self._take(old)]
-        for _, merge in moves:  # In a loop, the name is about to mean another value.
+        for _, merge in moves:  # Round a loop, the parameter gets a new value, and loses the old credits.
             self._state.credits.pop(merge, None)
         for merge in set(arrived) - self._uncounted:
             self._gain(merge)
@@ -238,7 +252,7 @@ class Credits:
             if value in self._state.credits:
                 self._state.observed[value] = self._time
             else:
-                self._state = _State()  # Any of the values that we do know may be this one.
+                self._state = _State()  # It may be an alias of any value with a credit, so trust none.
 
     def _bind(self, let: ir.Let) -> None:
         match let.expr:

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from dropbench.workloads.ir import syntax as ir
+from dropbench.workloads.ir.flow import Instruction, Node
 from dropbench.workloads.ir.passes.analysis.calls import recursive_groups
-from dropbench.workloads.ir.passes.analysis.nest import Instruction, Node
 from dropbench.workloads.ir.passes.analysis.sites import Sites
 from dropbench.workloads.ir.text.printer import show_instruction
 

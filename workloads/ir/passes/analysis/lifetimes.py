@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir.passes.analysis.nest import Instruction, Node
+from dropbench.workloads.ir.flow import Instruction, Node
 from dropbench.workloads.ir.passes.analysis.sites import Sites
 
 
@@ -48,7 +48,7 @@ class Lifetimes:
             subtree[node], reach[node] = self._on_entry[node], 0
             for child in node.children:
                 subtree[node] |= subtree[child] & self._sites.visible[node]
-            for sibling in node.siblings:
+            for sibling in self._sites.nest.siblings[node]:
                 reach[node] |= subtree[sibling] | reach[sibling]
         late = 0
         for node in self._order:
@@ -87,7 +87,7 @@ class Lifetimes:
 
     def _ends_within(self, node: Node, dying: int, late: int) -> Iterator[End]:
         mentions, last = self._mentions[node], len(node.block.statements)
-        block_end = last - 1 if node.tail_call else last
+        block_end = node.block.statements.index(node.tail_call) if node.tail_call else last
         for index in range(last, -1, -1):
             if not dying:
                 return

@@ -1,79 +1,38 @@
-"""A function's blocks as a tree by scope and as a flow graph, and which of its variables are aliases."""
+"""What the passes add to a function's flow graph: which variables are aliases, and which jumps stay in a scope."""
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 
+from dropbench.workloads.ir import flow, walk
 from dropbench.workloads.ir import syntax as ir
-from dropbench.workloads.ir import walk
-from dropbench.workloads.ir.passes.analysis.names import distinct
-
-Instruction = ir.Statement | ir.Terminator
-
-
-@dataclass(eq=False)
-class Node:
-    """One block: the function's body, a join point's body, or an arm."""
-
-    block: ir.Block
-    parent: Node | None
-    opener: ir.Join | ir.Arm | None
-    depth: int
-    children: list[Node] = field(default_factory=list)  # Join points as declared, then arms.
-    successors: list[Node] = field(default_factory=list)
-    jumps: list[ir.Jmp] = field(default_factory=list)  # Those that lead here.
-    siblings: list[Node] = field(default_factory=list)  # Those that this subtree jumps to, itself included.
-
-    @property
-    def instructions(self) -> tuple[Instruction, ...]:
-        """The statements, and then the terminator."""
-        return (*self.block.statements, self.block.terminator)
-
-    @property
-    def params(self) -> tuple[ir.Param, ...]:
-        """What a jump here binds."""
-        return self.opener.params if isinstance(self.opener, ir.Join) else ()
-
-    @property
-    def loop(self) -> bool:
-        """Whether a jump may lead back here."""
-        return isinstance(self.opener, ir.Join) and self.opener.loop
-
-    @property
-    def cold(self) -> bool:
-        """Whether this is a side exit."""
-        return isinstance(self.opener, ir.Arm) and self.opener.cold
-
-    @property
-    def tail_call(self) -> ir.Let | None:
-        """The call whose result the block returns at once. Anything put after it would cost a frame."""
-        match self.block.statements[-1:], self.block.terminator:
-            case (ir.Let(var, _, ir.Call(_, args)) as call,), ir.Ret(result) if args and var == result:
-                return call
-        return None
+from dropbench.workloads.ir.flow import Instruction, Node
+from dropbench.workloads.ir.passes.analysis.names import Names, distinct
 
 
 class Nest:
     """`function` is `original` with distinct names. `order` has each block after all that lead to it,
-    back edges aside.
+    back edges aside. `siblings` gives, for each block, the join points beside it to which it or a block
+    within it jumps.
 
     A *value* is a machine word, named after the variable that first held it. A wrapper has several. A join
     point's parameter is its arguments' value if they agree; otherwise, and in a loop, it is a *merge*.
     """
 
-    def __init__(self, original: ir.Def) -> None:
-        self.original = original
-        self.function, self.names = distinct(original)
-        self.joins: dict[str, Node] = {}
+    def __init__(self, original: ir.Def, graph: flow.FlowGraph, names: Names) -> None:
+        self.original, self.function, self.names = original, graph.function, names
+        self.joins = {node.join.name: node for node in graph.nodes if node.join}
         self.lets: dict[str, ir.Let] = {}
         self.types: dict[str, ir.Type] = {ir.ERASED: ir.ERASED}
         self.values: dict[str, tuple[str, ...]] = {ir.ERASED: (ir.ERASED,)}
         self.scalars: set[str] = set()  # The values whose type rules out an object.
         self.order: list[Node] = []
+        self.siblings: dict[Node, list[Node]] = defaultdict(list)
+        self._jumps: dict[Node, list[ir.Jmp]] = defaultdict(list)
+        self._current_child: dict[Node | None, Node] = {}
         for param in self.function.params:
             self._define(param.name, param.type)
-        self._visit([Node(self.function.body, None, None, 0)])
+        self._visit(graph.nodes[0])
 
     def instructions(self) -> Iterator[Instruction]:
         """Every instruction, each definition before its uses."""
@@ -89,36 +48,26 @@ class Nest:
         for arg, param in zip(jump.args, self.joins[jump.target].params, strict=True):
             yield from zip(self.values[arg], self.values[param.name], strict=True)
 
-    def _visit(self, path: list[Node]) -> None:
-        node = path[-1]
+    def _visit(self, node: Node) -> None:
         self.order.append(node)
+        self._current_child[node.parent] = node
         for index, param in enumerate(node.params):
             self._define(param.name, param.type)
-            if node.jumps and not node.loop:
-                passed = zip(*(self.values[jump.args[index]] for jump in node.jumps), strict=True)
+            if self._jumps[node] and not node.loop:
+                passed = zip(*(self.values[jump.args[index]] for jump in self._jumps[node]), strict=True)
                 words = zip(passed, self.values[param.name], strict=True)
                 self.values[param.name] = tuple(each[0] if len(set(each)) == 1 else own for each, own in words)
         for statement in node.block.statements:
             if isinstance(statement, ir.Let):
                 self._bind(statement)
-            elif isinstance(statement, ir.Join):
-                self.joins[statement.name] = Node(statement.body, node, statement, len(path))
-                node.children.append(self.joins[statement.name])
-        match node.block.terminator:
-            case ir.Case(arms=arms):
-                node.successors = [Node(arm.body, node, arm, len(path)) for arm in arms]
-                node.children += node.successors
-            case ir.Jmp(name) as jump:
-                target = self.joins[name]
-                node.successors = [target]
-                target.jumps.append(jump)
-                if target.depth < len(path):
-                    path[target.depth].siblings.append(target)
+        if isinstance(jump := node.block.terminator, ir.Jmp):
+            (target,) = node.successors
+            self._jumps[target].append(jump)
+            if target.parent is not node:
+                self.siblings[self._current_child[target.parent]].append(target)
         # Arms can jump to any join point, and a join point only to one declared before it.
         for child in reversed(node.children):
-            path.append(child)
-            self._visit(path)
-            path.pop()
+            self._visit(child)
 
     def _define(self, var: str, type_: ir.Type) -> None:
         self.types[var] = type_
@@ -135,3 +84,11 @@ class Nest:
             case ir.Unpack(index, var) if isinstance(wrapper := self.types[var], ir.Struct):
                 start = len(walk.leaves(ir.Struct(wrapper.fields[:index])))
                 self.values[let.var] = self.values[var][start : start + len(self.values[let.var])]
+
+
+def nests(program: ir.Program) -> list[Nest]:
+    """One for each function."""
+    copies = {decl.name: distinct(decl) for decl in program.decls if isinstance(decl, ir.Def)}
+    decls = tuple(copies[decl.name][0] if decl.name in copies else decl for decl in program.decls)
+    graphs = flow.graphs(replace(program, decls=decls))
+    return [Nest(decl, graphs[decl.name], copies[decl.name][1]) for decl in program.decls if isinstance(decl, ir.Def)]

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from dropbench.workloads.ir import syntax as ir
 from dropbench.workloads.ir import walk
-from dropbench.workloads.ir.passes.analysis.nest import Instruction, Nest, Node
+from dropbench.workloads.ir.flow import Instruction, Node
+from dropbench.workloads.ir.passes.analysis.nest import Nest
 
 
 class Sites:
