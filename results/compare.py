@@ -14,9 +14,8 @@ import pandas as pd
 
 from dropbench.results.difference import conditions, field_difference
 from dropbench.results.folder import Run
-from dropbench.results.outcomes import Outcome, Outcomes
+from dropbench.results.outcomes import Outcome, Outcomes, per_worker
 from dropbench.results.statistics import MIN_WORKERS, Estimate, interval
-from dropbench.results.summary import per_worker
 
 NOT_COMPARABLE, NOT_ENOUGH_DATA = "not comparable", "not enough data"
 FAILED_BEFORE = "failed before"

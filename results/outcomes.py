@@ -1,18 +1,58 @@
-"""A run's summary as typed rows, for code that reasons about cells one by one."""
+"""What became of each cell of a run: its status, its time, its ratio and its verdict."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dropbench.results.folder import Run
-from dropbench.results.records import OK, Case, Cell
-from dropbench.results.statistics import Estimate, estimate
-from dropbench.results.summary import NOT_MEASURED, case_titles, comparisons, per_worker, summarize
+from dropbench.results.records import OK, Case, Cell, Plan, Stage
+from dropbench.results.statistics import Estimate, estimate, paired_log_ratio
 
+NOT_MEASURED = "not measured"
 HEAP_MEASURES = ("drop", "churn")
+
+
+def case_titles(plan: Plan) -> list[str]:
+    """Each case's workload, with its allocator unless all use `flat`, and with churn named."""
+    return case_titles_of([(case.workload, case.allocator, case.measure) for case in plan.cases])
+
+
+def case_titles_of(cases: list[tuple[str, str, str]]) -> list[str]:
+    allocators = any(allocator != "flat" for _, allocator, _ in cases)
+    titles = []
+    for workload, allocator, measure in cases:
+        notes = [note for note, shown in ((allocator, allocators), (measure, measure == "churn")) if shown]
+        titles.append(f"{workload} ({', '.join(notes)})" if notes else workload)
+    return titles
+
+
+def per_worker(run: Run, stage: Stage = "main", against: dict[int, int] | None = None) -> pd.DataFrame:
+    """A row for each worker's timing of each sound cell: `case`, `cell`, `worker`, `host`, the median of
+    `elapsed_ns` and of each phase, and `log_ratio`.
+
+    Ratios are to the baseline, or to the cell that `against` names for the case.
+    """
+    rows = []
+    for worker, sound in run.sound_samples(stage):
+        for (case, cell), samples in sound.items():
+            row: dict[str, Any] = {"case": case, "cell": cell, "worker": worker.index, "host": worker.host.name}
+            row |= {name: float(np.median(values)) for name, values in samples.items()}
+            reference = sound.get((case, (against or {}).get(case, 0)))
+            row["log_ratio"] = math.nan
+            if reference and run.plan.settings.runner == "paired":
+                row["log_ratio"] = paired_log_ratio(samples["elapsed_ns"], reference["elapsed_ns"])
+            rows.append(row)
+    return pd.DataFrame(rows, columns=None if rows else ["case", "cell", "worker", "host", "elapsed_ns", "log_ratio"])
+
+
+def comparisons(plan: Plan) -> int:
+    return sum(cell.role == "candidate" for case in plan.cases for cell in case.cells)
 
 
 def is_bound(cell: Cell) -> bool:
@@ -40,6 +80,7 @@ class Outcome:
     phases: dict[str, float]
     counts: dict[str, int | float]
     host: str
+    workers: int
 
     @property
     def has_time(self) -> bool:
@@ -74,28 +115,47 @@ class Outcomes:
     def __init__(self, run: Run) -> None:
         self.run, self.band = run, run.plan.settings.noise_band
         self.titles = case_titles(run.plan)
-        self.by_case: list[list[Outcome]] = [[] for _ in run.plan.cases]
-        phases = dict.fromkeys(name for worker in run.workers for t in worker.timings for name in t.samples)
-        phases.pop("elapsed_ns", None)
-        for row in summarize(run).to_dict("records"):
-            number, index = row["case"], row["cell"]
-            case, check = run.plan.cases[number], run.checks.get(number)
-            outcome = Outcome(
-                place=(number, index),
-                case=case,
-                cell=case.cells[index],
-                case_title=self.titles[number],
-                status=row["status"],
-                detail=row["detail"],
-                verdict=row["verdict"],
-                estimate=Estimate(row["ratio"], row["ratio_low"], row["ratio_high"]),
-                elapsed_ns=row["elapsed_ns"],
-                phases={name: row[name] for name in phases if not math.isnan(row.get(name, math.nan))},
-                counts=check.counts.get(index, {}) if check and row["status"] == OK else {},
-                host=row["host"],
-            )
-            self.by_case[number].append(outcome)
+        self._failures, self._family = run.failures, comparisons(run.plan)
+        self._timed: dict[tuple[int, int], list[dict[Any, Any]]] = defaultdict(list)
+        for record in per_worker(run).to_dict("records"):
+            self._timed[record["case"], record["cell"]].append(record)
+        self.by_case = [
+            [self._outcome(number, index) for index in range(len(case.cells))]
+            for number, case in enumerate(run.plan.cases)
+        ]
         self.all = [outcome for outcomes in self.by_case for outcome in outcomes]
+
+    def _outcome(self, number: int, index: int) -> Outcome:
+        case, check = self.run.plan.cases[number], self.run.checks.get(number)
+        cell, workers, failure = case.cells[index], self._timed[number, index], self._failures.get((number, index))
+        times = {name: _median(workers, name) for worker in workers[:1] for name in worker if name.endswith("_ns")}
+        elapsed_ns = times.pop("elapsed_ns", math.nan)
+        log_ratios = [worker["log_ratio"] for worker in workers if not math.isnan(worker["log_ratio"])]
+        if workers and cell.role == "baseline":
+            found, verdict = Estimate(1, 1, 1), "baseline"
+        elif log_ratios:
+            found = estimate(log_ratios, self._family)
+            verdict = "" if cell.role == "control" else found.verdict(self.band)
+        else:  # The baseline failed, or pyperf's runner paired nothing.
+            found, verdict = (
+                Estimate(elapsed_ns / _median(self._timed[number, 0], "elapsed_ns"), math.nan, math.nan),
+                "",
+            )
+        return Outcome(
+            place=(number, index),
+            case=case,
+            cell=cell,
+            case_title=self.titles[number],
+            status=failure.status if failure else OK if workers else NOT_MEASURED,
+            detail=failure.detail if failure else "",
+            verdict=verdict,
+            estimate=found,
+            elapsed_ns=elapsed_ns,
+            phases={name: time_ns for name, time_ns in times.items() if not math.isnan(time_ns)},
+            counts=check.counts.get(index, {}) if check and not failure else {},
+            host=", ".join(sorted({worker["host"] for worker in workers})),
+            workers=len(workers),
+        )
 
     @cached_property
     def log_ratios(self) -> pd.DataFrame:
@@ -115,3 +175,7 @@ class Outcomes:
 def log_ratios_of(workers: pd.DataFrame) -> pd.DataFrame:
     paired = workers.dropna(subset="log_ratio")
     return paired.pivot(index="worker", columns=["case", "cell"], values="log_ratio")
+
+
+def _median(workers: list[dict[Any, Any]], name: str) -> float:
+    return float(np.median([worker[name] for worker in workers])) if workers else math.nan

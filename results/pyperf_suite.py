@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 import pyperf
 
 from dropbench.results.folder import Run
+from dropbench.results.outcomes import case_titles
 from dropbench.results.records import Plan
-from dropbench.results.summary import case_titles
 
 
 def suite_json(run: Run) -> str | None:

@@ -14,7 +14,7 @@ from typing import Any
 from dropbench.errors import InputError
 from dropbench.harness.run import coordinator
 from dropbench.harness.run.progress import Progress
-from dropbench.harness.run.station import Rig
+from dropbench.harness.run.station import Station
 from dropbench.results.folder import Run
 from dropbench.results.records import Batch, Plan, Stage
 
@@ -74,13 +74,15 @@ def _measure_case(plan_json: str, case: int, cells: Sequence[int], stage: Stage)
     """On a dask worker."""
     plan = Plan.model_validate_json(plan_json)
     with coordinator.exclusive_timing(), tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:
-        rig = Rig(plan, [case])
-        if rig.host.code_hash != plan.host.code_hash:
-            raise InputError(f"{rig.host.name} has other kernel sources than the client; install the same dropbench")
-        rig.compile()
-        rig.prepare(case, Path(scratch))
-        (check,) = rig.check([case])
+        station = Station(plan, [case])
+        if station.host.code_hash != plan.host.code_hash:
+            raise InputError(
+                f"{station.host.name} has other kernel sources than the client; install the same dropbench"
+            )
+        station.compile()
+        station.prepare(case, Path(scratch))
+        (check,) = station.check([case])
         sound = [cell for cell in cells if cell in check.counts]
-        tasks = rig.tasks({case: sound} if sound else {}, {case: check})
-        workers = list(rig.time(tasks, range(plan.settings.workers), stage))
+        tasks = station.tasks({case: sound} if sound else {}, {case: check})
+        workers = list(station.time(tasks, range(plan.settings.workers), stage))
     return Batch(checks=[check], workers=workers).model_dump_json()

@@ -9,7 +9,7 @@ from pathlib import Path
 from dropbench import locks
 from dropbench.errors import InputError
 from dropbench.harness.run.progress import Progress
-from dropbench.harness.run.station import Cells, Rig
+from dropbench.harness.run.station import Cells, Station
 from dropbench.kernels.toolchain import cache
 from dropbench.results.difference import check_difference, plan_difference
 from dropbench.results.folder import PLAN, Run, read_run, write_batch, write_plan
@@ -83,38 +83,38 @@ def cells_to_time(run: Run, stage: Stage) -> Cells:
     return {case: cells for case, cells in sound.items() if cells}
 
 
-def measure_here(run: Run, rig: Rig, scratch: Path, progress: Progress) -> Run:
+def measure_here(run: Run, station: Station, scratch: Path, progress: Progress) -> Run:
     """Do what the run still lacks. Each worker's samples are on disk before the next worker starts."""
-    for case in progress.each("Preparing workloads", list(rig.subjects)):
-        rig.prepare(case, scratch)
+    for case in progress.each("Preparing workloads", list(station.subjects)):
+        station.prepare(case, scratch)
         if case in run.checks:
-            require_unchanged(run, case, rig.prepared[case].fingerprint, rig.code_hash(case))
-    if unchecked := [case for case in rig.subjects if case not in run.checks]:
+            require_unchanged(run, case, station.prepared[case].fingerprint, station.code_hash(case))
+    if unchecked := [case for case in station.subjects if case not in run.checks]:
         with progress.phase("Checking against the oracle"):
-            run = keep(run, f"checks-{unchecked[0]:04}", Batch(checks=rig.check(unchecked)))
+            run = keep(run, f"checks-{unchecked[0]:04}", Batch(checks=station.check(unchecked)))
     if run.plan.settings.runner == "pyperf":
-        return _time_by_pyperf(run, rig, progress)
+        return _time_by_pyperf(run, station, progress)
     for stage in stages(run):
-        run = _time_paired(run, rig, stage, progress)
+        run = _time_paired(run, station, stage, progress)
     return run
 
 
-def _time_paired(run: Run, rig: Rig, stage: Stage, progress: Progress) -> Run:
+def _time_paired(run: Run, station: Station, stage: Stage, progress: Progress) -> Run:
     done = {worker.index for worker in run.stage(stage)}
-    tasks = rig.tasks(cells_to_time(run, stage), run.checks)
+    tasks = station.tasks(cells_to_time(run, stage), run.checks)
     indices = [index for index in range(run.plan.settings.workers) if index not in done and tasks]
-    for worker in rig.time(tasks, progress.each("Timing" if stage == "main" else "Confirming", indices), stage):
+    for worker in station.time(tasks, progress.each("Timing" if stage == "main" else "Confirming", indices), stage):
         run = keep(run, f"{stage}-{worker.index:04}", Batch(workers=[worker]))
     return run
 
 
-def _time_by_pyperf(run: Run, rig: Rig, progress: Progress) -> Run:
+def _time_by_pyperf(run: Run, station: Station, progress: Progress) -> Run:
     from dropbench.harness.run.pyperf_runner import time_cell
 
     done = {(timing.case, timing.cell) for worker in run.workers for timing in worker.timings}
     cells = [(case, cell) for case, own in cells_to_time(run, "main").items() for cell in own]
     for case, cell in progress.each("Timing with pyperf", [each for each in cells if each not in done]):
-        run = keep(run, f"pyperf-{case:04}-{cell:04}", Batch(workers=time_cell(rig, run.checks[case], cell)))
+        run = keep(run, f"pyperf-{case:04}-{cell:04}", Batch(workers=time_cell(station, run.checks[case], cell)))
     return run
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
-from dropbench.harness.run.station import Rig
+from dropbench.harness.run.station import Station
 
 
 def inspect_workload(
@@ -15,8 +15,8 @@ def inspect_workload(
 ) -> dict[str, Any]:
     suite = Suite.of({"workloads": workload, "strategies": strategy, **settings})
     plan = make_plan("run", suite, command="inspect")
-    rig = Rig(plan, [0])
-    rig.compile()
+    station = Station(plan, [0])
+    station.compile()
     with tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:
-        facts = rig.subjects[0].inspect(Path(scratch), lambda prepared: rig.inspect(0, prepared), order=order)
+        facts = station.subjects[0].inspect(Path(scratch), lambda prepared: station.inspect(0, prepared), order=order)
     return {"workload": plan.cases[0].workload, "strategy": plan.cases[0].cells[0].strategy, **facts}

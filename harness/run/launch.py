@@ -8,7 +8,7 @@ from dropbench.errors import InputError
 from dropbench.files import write_atomically
 from dropbench.harness.run import coordinator
 from dropbench.harness.run.progress import Progress
-from dropbench.harness.run.station import Rig
+from dropbench.harness.run.station import Station
 from dropbench.results.folder import PLAN, SAMPLES, Run
 from dropbench.results.records import Plan
 
@@ -29,17 +29,17 @@ def execute(
             run = coordinator.open_run(plan, out or coordinator.new_folder(plan))
             on_start(run.folder)
             return measure_on(client, run, progress)
-    rig = Rig(plan, range(len(plan.cases)))
+    station = Station(plan, range(len(plan.cases)))
     with coordinator.exclusive_timing():
         with progress.phase("Compiling"):
-            rig.compile()
+            station.compile()
         folder = out or coordinator.new_folder(plan)
         is_ours = out is None or not out.exists()
         run = coordinator.open_run(plan, folder)
         on_start(folder)
         try:
             with coordinator.scratch_in(folder) as scratch:
-                return coordinator.measure_here(run, rig, scratch, progress)
+                return coordinator.measure_here(run, station, scratch, progress)
         except InputError:
             if not (folder / SAMPLES).exists():  # A file turned out bad. Leave nothing in the way of the next try.
                 shutil.rmtree(folder) if is_ours else (folder / PLAN).unlink()

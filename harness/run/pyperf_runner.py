@@ -14,36 +14,36 @@ from dropbench.harness.run import supervisor, worker
 from dropbench.harness.run.worker import Job
 
 if TYPE_CHECKING:
-    from dropbench.harness.run.station import Rig
+    from dropbench.harness.run.station import Station
     from dropbench.results.records import Check, Worker
 
 STOCK_VALUE_S = 0.1  # pyperf's --min-time.
 MAX_RESTORE_FACTOR = 4
 
 
-def time_cell(rig: "Rig", check: "Check", cell: int) -> "list[Worker]":
+def time_cell(station: "Station", check: "Check", cell: int) -> "list[Worker]":
     """A worker record for each of pyperf's processes."""
     from dropbench.results.records import Failure, Timing, Worker  # pyperf's workers need no pydantic.
 
-    task = worker.Task(check.case, rig.prepared[check.case], (cell,))
-    job, environment = rig.job("time", [task]), rig.environment(rig.plan.cases[check.case].allocator)
+    task = worker.Task(check.case, station.prepared[check.case], (cell,))
+    job, environment = station.job("time", [task]), station.environment(station.plan.cases[check.case].allocator)
     # pyperf calibrates on the timed part alone, so a slow restore could stretch a value without bound.
     value_s = STOCK_VALUE_S * min(1, MAX_RESTORE_FACTOR * check.timed_s[cell] / check.sample_s[cell])
     with tempfile.TemporaryDirectory(prefix="dropbench-pyperf-") as name:
         folder = Path(name)
         (folder / "job").write_bytes(pickle.dumps(job))
-        options = [f"--processes={rig.settings.workers}", f"--min-time={value_s}", "--copy-env", "--quiet"]
+        options = [f"--processes={station.settings.workers}", f"--min-time={value_s}", "--copy-env", "--quiet"]
         command = [*supervisor.python_command(__name__), *options, f"--output={folder / 'out.json'}"]
         with supervisor.started(command, {**environment, "DROPBENCH_JOB": name}, folder) as process:
             status = process.wait()
         if status:
             failure = Failure(case=check.case, cell=cell, status="error", detail=supervisor.last_words(folder))
-            return [Worker(index=0, host=rig.host, timings=[], failures=[failure])]
+            return [Worker(index=0, host=station.host, timings=[], failures=[failure])]
         runs = [run for run in pyperf.Benchmark.load(str(folder / "out.json")).get_runs() if run.values]
     timings = [
         Timing(case=check.case, cell=cell, samples={"elapsed_ns": [v * 1e9 for v in run.values]}) for run in runs
     ]
-    return [Worker(index=index, host=rig.host, timings=[timing]) for index, timing in enumerate(timings)]
+    return [Worker(index=index, host=station.host, timings=[timing]) for index, timing in enumerate(timings)]
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from dropbench.errors import CellError
 from dropbench.harness.benches.base import Prepared
@@ -32,7 +32,7 @@ LONG_SAMPLE_S = 0.01
 Cells = Mapping[int, Sequence[int]]  # By case.
 
 
-class Rig:
+class Station:
     """Some cases of a plan, set up to be measured here."""
 
     def __init__(self, plan: Plan, cases: Iterable[int]) -> None:
@@ -119,7 +119,7 @@ class Rig:
             check, budget_s = checks[case], self.settings.budget_s
             round_s = sum(check.sample_s[cell] for cell in own)
             warm_up = min(check.timed_s[cell] for cell in own) < LONG_SAMPLE_S
-            rounds = int(budget_s * len(own) / self.settings.workers / round_s) - warm_up
+            rounds = int(budget_s * len(own) / self.settings.workers / round_s) - (1 if warm_up else 0)
             rounds = max(1, min(rounds, math.ceil(ROUNDS_PER_BUDGET_SECOND * budget_s)))
             tasks.append(Task(case, self.prepared[case], tuple(own), rounds, warm_up))
         return tasks
@@ -132,7 +132,7 @@ class Rig:
             tasks = without(tasks, {(failure.case, failure.cell) for failure in worker.failures})
 
     def _time_once(self, tasks: list[Task], index: int, stage: Stage) -> Worker:
-        reports = self._run("time", tasks, index, seed=self.settings.seed * 2 + (stage == "confirm"))
+        reports = self._run("time", tasks, index, seed=self.settings.seed * 2 + get_args(Stage).index(stage))
         sound = [report for report in reports if not report.failure]
         return Worker(
             index=index,

@@ -120,15 +120,23 @@ class _Worker:
     def time(self, task: Task, bench: Bench) -> None:
         samples: dict[int, dict[str, list[float]]] = {cell: {} for cell in task.cells}
         started, idle_before = time.perf_counter(), _idle_s()
-        for turn in range(-task.warm_up, task.rounds):
-            for cell in order_of(task.cells, self.job.worker * task.rounds + turn, self.job.seed):
-                with self.at(task, cell):
-                    for name, value in bench.sample(cell).items():
-                        if turn >= 0:
-                            samples[cell].setdefault(name, []).append(value)
+        first = self.job.worker * task.rounds
+        if task.warm_up:
+            self._round(task, bench, first - 1)
+        for number in range(first, first + task.rounds):
+            for cell, sample in self._round(task, bench, number).items():
+                for name, value in sample.items():
+                    samples[cell].setdefault(name, []).append(value)
         waiting_share = max(0.0, (_idle_s() - idle_before) / (time.perf_counter() - started))
         for cell in task.cells:
             self.report(Report(task.case, cell, Timed(samples[cell], waiting_share)))
+
+    def _round(self, task: Task, bench: Bench, number: int) -> dict[int, Mapping[str, float]]:
+        samples = {}
+        for cell in order_of(task.cells, number, self.job.seed):
+            with self.at(task, cell):
+                samples[cell] = bench.sample(cell)
+        return samples
 
     def inspect(self, task: Task, bench: Bench) -> None:
         for cell in task.cells:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from dropbench.reports import words
 from dropbench.reports.document import Answer, Row, Table, Tone
 from dropbench.reports.notes import headings, notes_on
-from dropbench.results.outcomes import Outcome, Outcomes, is_bound
+from dropbench.results.outcomes import NOT_MEASURED, Outcome, Outcomes, is_bound
 from dropbench.results.statistics import Estimate
-from dropbench.results.summary import NOT_MEASURED
 
 MAX_SENTENCES = 4
 MEAN = "Geometric mean"

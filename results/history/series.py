@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dropbench.results.history.changes import Fit, Reading, fit
 from dropbench.results.history.folder import History
 from dropbench.results.history.night import Night, NightCase, NightCell
-from dropbench.results.summary import case_titles_of
+from dropbench.results.outcomes import case_titles_of
 
 
 class Point(NamedTuple):

@@ -13,9 +13,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from dropbench.results.folder import Run
-from dropbench.results.outcomes import Outcome, Outcomes, is_contender, log_ratios_of
+from dropbench.results.outcomes import Outcome, Outcomes, is_contender, log_ratios_of, per_worker
 from dropbench.results.statistics import Estimate, estimate
-from dropbench.results.summary import per_worker
 from dropbench.results.sweep.curves import CAPACITY, Curve, Value, axis_of, curves_of
 
 # Each try is judged by one end of a 95% interval, so two of them confirm a wrong choice at most 5% of the time.

@@ -15,7 +15,7 @@ import dropbench
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
 from dropbench.harness.run import supervisor
-from dropbench.harness.run.station import Rig
+from dropbench.harness.run.station import Station
 from dropbench.results.folder import read_run
 from dropbench.workloads.graphs.source import GraphSource
 
@@ -114,13 +114,13 @@ def test_processes_and_heaps_do_not_grow_with_the_cells(tmp_path, monkeypatch):
 
 
 def test_the_budget_counts_the_restore(tmp_path):
-    rig = Rig(make_plan("run", Suite.of({"workloads": "list:n=1", "instructions": False}), command="test"), [0])
-    rig.compile()
-    rig.prepare(0, tmp_path)
-    (check,) = rig.check([0])
+    station = Station(make_plan("run", Suite.of({"workloads": "list:n=1", "instructions": False}), command="test"), [0])
+    station.compile()
+    station.prepare(0, tmp_path)
+    (check,) = station.check([0])
     slow_restore = check.model_copy(update={"sample_s": {0: 0.01, 1: 0.01}, "timed_s": {0: 1e-6, 1: 1e-6}})
-    (task,) = rig.tasks({0: [0, 1]}, {0: slow_restore})
-    assert 1 < rig.settings.workers * (task.rounds + task.warm_up) * 0.01 <= rig.settings.budget_s
+    (task,) = station.tasks({0: [0, 1]}, {0: slow_restore})
+    assert 1 < station.settings.workers * (task.rounds + task.warm_up) * 0.01 <= station.settings.budget_s
     assert task.prepared.copies == 16384
 
 
