@@ -71,9 +71,9 @@ def provenance(run: Run) -> list[tuple[str, str]]:
     hosts = dict.fromkeys(host_facts(worker.host) for worker in run.workers)
     seeds = sorted({case.definition["seed"] for case in plan.cases if "seed" in case.definition})
     method = (
-        f"{settings.runner} runner, {words.plural(settings.workers, 'worker')}, {settings.budget_s:g} s a cell, "
+        f"{settings.runner} runner, {words.plural(len(run.workers), 'worker')}, "
         f"{settings.cache} cache, {'huge' if settings.huge_pages else 'small'} pages, "
-        f"noise band {words.percent(settings.noise_band)}"
+        f"noise band {words.percent(plan.noise_band(plan.cases[0]))}"
     )
     return [
         ("Command", plan.command),

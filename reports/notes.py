@@ -41,7 +41,7 @@ def _gaps(outcomes: Outcomes) -> Iterator[str]:
         for timing in worker.timings:
             done[timing.case, timing.cell] += 1
     sound = [done[each.place] for each in outcomes.all if not each.has_failed]
-    if sound and min(sound) < settings.workers:
+    if sound and settings.workers and min(sound) < settings.workers:
         yield (
             f"This run is unfinished: some cells have {min(sound)} of {words.plural(settings.workers, 'worker')}. "
             "To resume it, repeat its command with this folder as --out."
@@ -51,7 +51,7 @@ def _gaps(outcomes: Outcomes) -> Iterator[str]:
             "pyperf's runner times one cell after another, so these ratios include the machine's drift and "
             "have no intervals or verdicts. For those, leave out --runner pyperf."
         )
-    elif settings.workers < MIN_WORKERS and any(is_contender(each.cell) for each in outcomes.all):
+    elif (settings.workers or MIN_WORKERS) < MIN_WORKERS and any(is_contender(each.cell) for each in outcomes.all):
         yield f"An interval needs {MIN_WORKERS} workers or more; raise --workers."
 
 

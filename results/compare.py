@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from dropbench.results.difference import conditions, field_difference
 from dropbench.results.folder import Run
-from dropbench.results.outcomes import Outcome, Outcomes, per_worker
-from dropbench.results.statistics import MIN_WORKERS, Estimate, interval
+from dropbench.results.outcomes import Outcome, Outcomes
+from dropbench.results.statistics import FALSE_RUN_RATE, MIN_WORKERS, Estimate, interval, paired_log_ratio
 
 NOT_COMPARABLE, NOT_ENOUGH_DATA = "not comparable", "not enough data"
 FAILED_BEFORE = "failed before"
@@ -117,7 +118,7 @@ class _Judge:
         raw, paired = (self._welch(pair, workers, column) for column in ("log_time", "log_ratio"))
         if raw is None:
             return Shift(*pair, NOT_ENOUGH_DATA)
-        band, identical = self.after.plan.settings.noise_band, self._is_identical(pair)
+        band, identical = pair.after.band, self._is_identical(pair)
         if anchor and paired:
             # The hash covers neither the allocator nor Lean's runtime, so a gross change still counts.
             verdict = paired.verdict(HOST_DRIFT if identical else band)
@@ -154,4 +155,25 @@ class _Judge:
             return None
         variances = [values.var(ddof=1) / len(values) + RUN_NOISE**2 / 2 for values in (old, new)]
         freedom = sum(variances) ** 2 / (variances[0] ** 2 / (len(old) - 1) + variances[1] ** 2 / (len(new) - 1))
-        return interval(new.mean() - old.mean(), math.sqrt(sum(variances)), freedom, self.family)
+        return interval(
+            new.mean() - old.mean(), math.sqrt(sum(variances)) * stdtrit(freedom, 1 - FALSE_RUN_RATE / 2 / self.family)
+        )
+
+
+def per_worker(run: Run, against: dict[int, int] | None = None) -> pd.DataFrame:
+    """A row for each worker's timing of each sound cell: `case`, `cell`, `worker`, `host`, the median of
+    `elapsed_ns` and of each phase, and `log_ratio`.
+
+    Ratios are to the baseline, or to the cell that `against` names for the case.
+    """
+    rows = []
+    for worker, sound in run.sound_samples():
+        for (case, cell), samples in sound.items():
+            row: dict[str, object] = {"case": case, "cell": cell, "worker": worker.index, "host": worker.host.name}
+            row |= {name: float(np.median(values)) for name, values in samples.items()}
+            reference = sound.get((case, (against or {}).get(case, 0)))
+            row["log_ratio"] = math.nan
+            if reference and run.plan.settings.runner == "paired":
+                row["log_ratio"] = paired_log_ratio(samples["elapsed_ns"], reference["elapsed_ns"])
+            rows.append(row)
+    return pd.DataFrame(rows, columns=None if rows else ["case", "cell", "worker", "host", "elapsed_ns", "log_ratio"])

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from dropbench.errors import InputError
 from dropbench.files import write_atomically
-from dropbench.results.records import FORMAT, Batch, Check, Failure, Plan, Record, Stage, Worker
+from dropbench.results.records import FORMAT, Batch, Check, Failure, Place, Plan, Record, Stage, Worker
 
 Stored = TypeVar("Stored", bound=Record)
 Samples = dict[str, list[float]]
@@ -26,25 +26,39 @@ class Run:
     plan: Plan
     checks: dict[int, Check]  # By case.
     workers: list[Worker]
+    damage: dict[Path, str] = field(default_factory=dict)  # What is wrong with each file that was left out.
 
     def with_batch(self, batch: Batch) -> "Run":
         checks = self.checks | {check.case: check for check in batch.checks}
-        return Run(self.folder, self.plan, checks, self.workers + batch.workers)
+        for case in batch.instructions.keys() & checks.keys():
+            counts = checks[case].counts
+            counted = {cell: counts.get(cell, {}) | {"instructions": n} for cell, n in batch.instructions[case].items()}
+            checks[case] = checks[case].model_copy(update={"counts": counts | counted})
+        return replace(self, checks=checks, workers=self.workers + batch.workers)
 
     def stage(self, stage: Stage) -> list[Worker]:
         return [worker for worker in self.workers if worker.stage == stage]
 
     @property
-    def failures(self) -> dict[tuple[int, int], Failure]:
+    def damaged(self) -> list[str]:
+        return [cause.replace(str(path), f"{SAMPLES}/{path.name}") for path, cause in self.damage.items()]
+
+    @property
+    def spent_s(self) -> float:
+        """The wall time of all its finished work, over every attempt."""
+        return sum(check.spent_s for check in self.checks.values()) + sum(worker.spent_s for worker in self.workers)
+
+    @property
+    def failures(self) -> dict[Place, Failure]:
         """By case and cell, the first thing that went wrong. Such a cell has no time."""
         found = [each.failures for each in self.checks.values()] + [each.failures for each in self.workers]
         return {(each.case, each.cell): each for failures in reversed(found) for each in failures}
 
-    def sound_samples(self, stage: Stage = "main") -> Iterator[tuple[Worker, dict[tuple[int, int], Samples]]]:
-        """Each worker with its samples by case and cell, less those of cells that failed in any worker."""
+    def sound_samples(self, stage: Stage = "main") -> Iterator[tuple[Worker, dict[Place, Samples]]]:
+        """Each worker with its samples, less those of cells that failed in any worker, or whose check is lost."""
         failures = self.failures
         for worker in self.stage(stage):
-            timed = {(each.case, each.cell): each.samples for each in worker.timings}
+            timed = {(each.case, each.cell): each.samples for each in worker.timings if each.case in self.checks}
             yield worker, {place: samples for place, samples in timed.items() if place not in failures}
 
 
@@ -81,12 +95,17 @@ class NewerFormatError(InputError):
 
 
 def read_run(folder: Path) -> Run:
+    """A damaged file of samples costs only itself."""
     if not (folder / PLAN).is_file():
         raise InputError(f"{folder} is not a run: it has no {PLAN}; give a folder that dropbench wrote")
     run = Run(folder, read_record(folder / PLAN, Plan), {}, [])
     sources: dict[tuple[Stage, int, int, int], Path] = {}
     for path in sorted((folder / SAMPLES).glob("*.json")):
-        batch = read_record(path, Batch)
+        try:
+            batch = read_record(path, Batch)
+        except InputError as error:
+            run.damage[path] = str(error)
+            continue
         for key in ((each.stage, each.index, t.case, t.cell) for each in batch.workers for t in each.timings):
             if sources.setdefault(key, path) != path:  # A copy would pass for one more independent worker.
                 raise InputError(f"{path} and {sources[key].name} hold the same worker's samples; remove one")

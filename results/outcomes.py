@@ -5,80 +5,66 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from statistics import fmean, median
 
-import numpy as np
 import pandas as pd
 
-from dropbench.results.folder import Run
-from dropbench.results.records import OK, Case, Cell, Plan, Stage
-from dropbench.results.statistics import Estimate, estimate, paired_log_ratio
+from dropbench.results.evidence import Evidence
+from dropbench.results.folder import Run, Samples
+from dropbench.results.records import OK, Case, Cell, CommandFacts, Place, Plan
+from dropbench.results.statistics import NO_ESTIMATE, Estimate, interval, student_quantile
 
-NOT_MEASURED = "not measured"
+NOT_MEASURED, SAME_CODE = "not measured", "same code"
 HEAP_MEASURES = ("drop", "churn")
+READINGS = ("cpu_ns", "wall_ns", "peak_rss_bytes", "instructions")  # Of a command. All else in a sample is a phase.
+COMMANDS_OWN_ALLOCATOR = "own"
 
 
 def case_titles(plan: Plan) -> list[str]:
-    """Each case's workload, with its allocator unless all use `flat`, and with churn named."""
     return case_titles_of([(case.workload, case.allocator, case.measure) for case in plan.cases])
 
 
 def case_titles_of(cases: list[tuple[str, str, str]]) -> list[str]:
-    allocators = any(allocator != "flat" for _, allocator, _ in cases)
+    """Each workload, with its allocator unless all use their default, and with churn named."""
+    any_chosen = any(allocator not in ("flat", COMMANDS_OWN_ALLOCATOR) for _, allocator, _ in cases)
     titles = []
     for workload, allocator, measure in cases:
-        notes = [note for note, shown in ((allocator, allocators), (measure, measure == "churn")) if shown]
+        notes = [allocator] if any_chosen and allocator != COMMANDS_OWN_ALLOCATOR else []
+        if measure == "churn":
+            notes.append(measure)
         titles.append(f"{workload} ({', '.join(notes)})" if notes else workload)
     return titles
 
 
-def per_worker(run: Run, stage: Stage = "main", against: dict[int, int] | None = None) -> pd.DataFrame:
-    """A row for each worker's timing of each sound cell: `case`, `cell`, `worker`, `host`, the median of
-    `elapsed_ns` and of each phase, and `log_ratio`.
-
-    Ratios are to the baseline, or to the cell that `against` names for the case.
-    """
-    rows = []
-    for worker, sound in run.sound_samples(stage):
-        for (case, cell), samples in sound.items():
-            row: dict[str, Any] = {"case": case, "cell": cell, "worker": worker.index, "host": worker.host.name}
-            row |= {name: float(np.median(values)) for name, values in samples.items()}
-            reference = sound.get((case, (against or {}).get(case, 0)))
-            row["log_ratio"] = math.nan
-            if reference and run.plan.settings.runner == "paired":
-                row["log_ratio"] = paired_log_ratio(samples["elapsed_ns"], reference["elapsed_ns"])
-            rows.append(row)
-    return pd.DataFrame(rows, columns=None if rows else ["case", "cell", "worker", "host", "elapsed_ns", "log_ratio"])
-
-
-def comparisons(plan: Plan) -> int:
-    return sum(cell.role == "candidate" for case in plan.cases for cell in case.cells)
-
-
 def is_bound(cell: Cell) -> bool:
-    """`floor` knows its work beforehand, so it shows what is possible and is no contender."""
-    return cell.definition["name"] == "floor"
+    return cell.role == "bound"
 
 
 def is_contender(cell: Cell) -> bool:
-    return cell.role == "candidate" and not is_bound(cell)
+    return cell.role == "candidate"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outcome:
     """What became of one cell."""
 
-    place: tuple[int, int]  # The numbers of its case and cell.
+    place: Place
     case: Case
     cell: Cell
     case_title: str
     status: str
     detail: str
+    baseline: "Outcome | None"  # What its ratio is over. A baseline has none.
+    band: float
     verdict: str
     estimate: Estimate
-    elapsed_ns: float
+    is_open: bool  # It is unclear, and more time would help.
+    log_ratios: dict[int, float]  # By worker.
+    elapsed_ns: float  # The baseline's time multiplied by the ratio, so that the two never disagree.
     phases: dict[str, float]
+    readings: dict[str, float]
     counts: dict[str, int | float]
+    facts: CommandFacts | None
     host: str
     workers: int
 
@@ -113,69 +99,99 @@ class Outcomes:
     """Every cell of a run, case by case."""
 
     def __init__(self, run: Run) -> None:
-        self.run, self.band = run, run.plan.settings.noise_band
-        self.titles = case_titles(run.plan)
-        self._failures, self._family = run.failures, comparisons(run.plan)
-        self._timed: dict[tuple[int, int], list[dict[Any, Any]]] = defaultdict(list)
-        for record in per_worker(run).to_dict("records"):
-            self._timed[record["case"], record["cell"]].append(record)
-        self.by_case = [
-            [self._outcome(number, index) for index in range(len(case.cells))]
-            for number, case in enumerate(run.plan.cases)
-        ]
+        self.run, self.titles = run, case_titles(run.plan)
+        self.band = max(map(run.plan.noise_band, run.plan.cases))
+        self._evidence, self._failures = Evidence(run), run.failures
+        self._samples: dict[Place, list[Samples]] = defaultdict(list)  # Those of each worker.
+        self._hosts: dict[Place, set[str]] = defaultdict(set)
+        for worker, sound in run.sound_samples():
+            for place, samples in sound.items():
+                self._samples[place].append(samples)
+                self._hosts[place].add(worker.host.name)
+        self.by_case: list[list[Outcome]] = [[] for _ in run.plan.cases]
+        for number, case in enumerate(run.plan.cases):
+            for index in range(len(case.cells)):
+                self.by_case[number].append(self._outcome(number, index))
         self.all = [outcome for outcomes in self.by_case for outcome in outcomes]
 
+    @property
+    def is_finished(self) -> bool:
+        return len(self.run.checks) == len(self.by_case) and not self._evidence.next_cells()
+
+    @property
+    def has_failure(self) -> bool:
+        return any(outcome.has_failed for outcome in self.all)
+
+    @property
+    def has_regression(self) -> bool:
+        """Is any strategy slower than its earlier self?"""
+        return any(each.verdict == "slower" and each.baseline and each.baseline.cell.is_earlier for each in self.all)
+
+    @cached_property
+    def log_ratios(self) -> pd.DataFrame:
+        """A row per worker of the main stage, and a column per place that has any ratio."""
+        return pd.DataFrame({outcome.place: outcome.log_ratios for outcome in self.all if outcome.log_ratios})
+
+    def geometric_mean(self, outcomes: Iterable[Outcome]) -> Estimate:
+        """Of the cells' ratios. A worker's pulls on that mean are added up, so that it stays the independent unit."""
+        rated = [outcome for outcome in outcomes if outcome.has_ratio]
+        if not rated:
+            return NO_ESTIMATE
+        pulls: dict[int, float] = defaultdict(float)
+        for outcome in rated:
+            mean, workers = math.log(outcome.estimate.ratio), len(outcome.log_ratios)
+            for worker, log_ratio in outcome.log_ratios.items():
+                pulls[worker] += (log_ratio - mean) / math.sqrt(workers * max(1, workers - 1)) / len(rated)
+        quantile = student_quantile(min(len(each.log_ratios) for each in rated), self._evidence.last_look_risk)
+        log_ratio = fmean(math.log(outcome.estimate.ratio) for outcome in rated)
+        return interval(log_ratio, quantile * math.hypot(*pulls.values()))
+
     def _outcome(self, number: int, index: int) -> Outcome:
-        case, check = self.run.plan.cases[number], self.run.checks.get(number)
-        cell, workers, failure = case.cells[index], self._timed[number, index], self._failures.get((number, index))
-        times = {name: _median(workers, name) for worker in workers[:1] for name in worker if name.endswith("_ns")}
-        elapsed_ns = times.pop("elapsed_ns", math.nan)
-        log_ratios = [worker["log_ratio"] for worker in workers if not math.isnan(worker["log_ratio"])]
-        if workers and cell.role == "baseline":
-            found, verdict = Estimate(1, 1, 1), "baseline"
-        elif log_ratios:
-            found = estimate(log_ratios, self._family)
-            verdict = "" if cell.role == "control" else found.verdict(self.band)
-        else:  # The baseline failed, or pyperf's runner paired nothing.
-            found, verdict = (
-                Estimate(elapsed_ns / _median(self._timed[number, 0], "elapsed_ns"), math.nan, math.nan),
-                "",
-            )
+        place, case, check = (number, index), self.run.plan.cases[number], self.run.checks.get(number)
+        cell, failure, workers = case.cells[index], self._failures.get(place), self._samples[place]
+        medians = {
+            name: median(median(samples[name]) for samples in workers if name in samples)
+            for name in dict.fromkeys(name for samples in workers for name in samples)
+        }
+        own_ns = medians.pop("elapsed_ns", math.nan)
+        baseline = self.by_case[number][cell.baseline] if index else None
+        found = self._evidence.estimate(place)
+        elapsed_ns = baseline.elapsed_ns * found.ratio if baseline and not math.isnan(found.ratio) else own_ns
+        if cell.role == "baseline":
+            baseline, found = None, Estimate(1, 1, 1) if workers else NO_ESTIMATE
+        elif baseline and math.isnan(found.ratio):  # pyperf's runner pairs nothing.
+            found = found._replace(ratio=own_ns / baseline.elapsed_ns)
+        scaled = {
+            name: value * elapsed_ns / own_ns if name.endswith("_ns") else value for name, value in medians.items()
+        }
+        verdict = self._verdict(place, cell, found) if workers else ""
         return Outcome(
-            place=(number, index),
+            place=place,
             case=case,
             cell=cell,
             case_title=self.titles[number],
             status=failure.status if failure else OK if workers else NOT_MEASURED,
             detail=failure.detail if failure else "",
+            baseline=baseline,
+            band=self.run.plan.noise_band(case),
             verdict=verdict,
             estimate=found,
+            is_open=verdict == "unclear" and self._evidence.is_open(place, found),
+            log_ratios=self._evidence.log_ratios[place] if baseline or not index else {},
             elapsed_ns=elapsed_ns,
-            phases={name: time_ns for name, time_ns in times.items() if not math.isnan(time_ns)},
+            phases={name: value for name, value in scaled.items() if name not in READINGS},
+            readings={name: value for name, value in scaled.items() if name in READINGS},
             counts=check.counts.get(index, {}) if check and not failure else {},
-            host=", ".join(sorted({worker["host"] for worker in workers})),
+            facts=check.command if check else None,
+            host=", ".join(sorted(self._hosts[place])),
             workers=len(workers),
         )
 
-    @cached_property
-    def log_ratios(self) -> pd.DataFrame:
-        """A row per worker of the main stage, and a column per place that has any ratio."""
-        return log_ratios_of(per_worker(self.run))
-
-    def geometric_mean(self, outcomes: Iterable[Outcome]) -> Estimate:
-        """Each worker's own mean comes first, so that the worker stays the independent unit."""
-        rated = [outcome for outcome in outcomes if outcome.has_ratio]
-        places = [outcome.place for outcome in rated]
-        if rated and all(place in self.log_ratios for place in places):
-            return estimate(self.log_ratios[places].dropna().mean(axis="columns"), comparisons(self.run.plan))
-        mean = estimate([math.log(outcome.estimate.ratio) for outcome in rated]).ratio
-        return Estimate(mean, math.nan, math.nan)
-
-
-def log_ratios_of(workers: pd.DataFrame) -> pd.DataFrame:
-    paired = workers.dropna(subset="log_ratio")
-    return paired.pivot(index="worker", columns=["case", "cell"], values="log_ratio")
-
-
-def _median(workers: list[dict[Any, Any]], name: str) -> float:
-    return float(np.median([worker[name] for worker in workers])) if workers else math.nan
+    def _verdict(self, place: Place, cell: Cell, found: Estimate) -> str:
+        if cell.role in ("baseline", "bound"):
+            return cell.role
+        if cell.role == "control" or not self._evidence.log_ratios[place]:
+            return ""
+        if self._evidence.is_same_code(place):
+            return SAME_CODE
+        return found.verdict(self.run.plan.noise_band(self.run.plan.cases[place[0]]))

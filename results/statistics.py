@@ -5,14 +5,17 @@ as the median, over its rounds, of the logarithm of the paired ratio.
 """
 
 import math
+from collections.abc import Collection, Iterable
+from statistics import fmean, median
 from typing import Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 FALSE_RUN_RATE = 0.05  # The accepted chance that any interval of a run misses its true ratio.
 MIN_WORKERS = 3
+# The precision of the anytime interval's prior on the effect, in standard deviations. Any value is valid.
+# This one makes the interval tightest from five to twenty workers.
+PRIOR_PRECISION = 0.1
 
 Verdict = Literal["faster", "slower", "same", "unclear"]
 
@@ -28,6 +31,11 @@ class Estimate(NamedTuple):
     def has_bounds(self) -> bool:
         return not math.isnan(self.low)
 
+    @property
+    def reach(self) -> float:
+        """How far the interval goes either side, as a share of the ratio."""
+        return self.high / self.ratio - 1 if self.has_bounds else math.inf
+
     def verdict(self, noise_band: float) -> Verdict:
         edge = 1 + noise_band
         if self.high < 1 / edge:
@@ -37,19 +45,45 @@ class Estimate(NamedTuple):
         return "same" if 1 / edge <= self.low and self.high <= edge else "unclear"
 
 
-def paired_log_ratio(times: ArrayLike, baseline_times: ArrayLike) -> float:
+NO_ESTIMATE = Estimate(math.nan, math.nan, math.nan)
+
+
+def paired_log_ratio(times: Iterable[float], baseline_times: Iterable[float]) -> float:
     """One worker's word on a cell. Pairing by round cancels drift, and the median ignores outliers."""
-    return float(np.median(np.log(np.divide(times, baseline_times))))
+    return median(math.log(time / baseline) for time, baseline in zip(times, baseline_times, strict=True))
 
 
-def estimate(log_ratios: ArrayLike, comparisons: int = 1) -> Estimate:
-    """Student's interval over workers, widened by Bonferroni's rule for this many comparisons."""
-    values = np.asarray(log_ratios, float)
-    if len(values) < MIN_WORKERS:
-        return Estimate(math.exp(values.mean()) if len(values) else math.nan, math.nan, math.nan)
-    return interval(values.mean(), values.std(ddof=1) / math.sqrt(len(values)), len(values) - 1, comparisons)
+def estimate(log_ratios: Collection[float], risk: float = FALSE_RUN_RATE) -> Estimate:
+    """Student's interval over workers, for a single look. It misses the true ratio with the chance `risk`."""
+    return _around(log_ratios, student_quantile(len(log_ratios), risk))
 
 
-def interval(log_ratio: float, standard_error: float, degrees_of_freedom: float, comparisons: int) -> Estimate:
-    reach = stdtrit(degrees_of_freedom, 1 - FALSE_RUN_RATE / 2 / max(1, comparisons)) * standard_error
-    return Estimate(*np.exp(log_ratio + np.array([0, -reach, reach])).tolist())
+def anytime_estimate(log_ratios: Collection[float], risk: float) -> Estimate:
+    """An interval that may be looked at after every worker: the chance that it ever misses is `risk`.
+
+    It is a confidence sequence. The likelihood ratio of the t statistic, mixed over a normal prior on the
+    effect, is a martingale, and so by Ville's inequality it seldom reaches 1 / risk. This solves that for t.
+    """
+    workers = len(log_ratios)
+    shrinkage = PRIOR_PRECISION / (workers + PRIOR_PRECISION)
+    bound = (risk**2 * shrinkage) ** (1 / max(1, workers))
+    quantile = math.sqrt((workers - 1) * (1 - bound) / (bound - shrinkage)) if bound > shrinkage else math.nan
+    return _around(log_ratios, quantile)
+
+
+def student_quantile(workers: int, risk: float) -> float:
+    return float(stdtrit(workers - 1, 1 - risk / 2)) if workers >= MIN_WORKERS else math.nan
+
+
+def interval(log_ratio: float, log_reach: float) -> Estimate:
+    """An interval that spans over a hundred orders of magnitude has no bounds worth the name."""
+    log_reach = log_reach if log_reach < 100 else math.nan
+    return Estimate(math.exp(log_ratio), math.exp(log_ratio - log_reach), math.exp(log_ratio + log_reach))
+
+
+def _around(log_ratios: Collection[float], quantile: float) -> Estimate:
+    if not (workers := len(log_ratios)):
+        return NO_ESTIMATE
+    mean = fmean(log_ratios)
+    squares = sum((value - mean) ** 2 for value in log_ratios)
+    return interval(mean, quantile * math.sqrt(squares / max(1, workers - 1) / workers))

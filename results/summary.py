@@ -1,15 +1,18 @@
 """A run as tables."""
 
 import math
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
 from dropbench.results.folder import Run
 from dropbench.results.outcomes import Outcome, Outcomes
+from dropbench.results.records import Case, Cell, Stage
 
+NAMES = ["workload", "strategy", "allocator", "measure", "passes"]
+SAMPLE_COLUMNS = [*NAMES, "case", "cell", "stage", "worker", "host", "round", "elapsed_ns"]
 COLUMNS = [
-    *("workload", "strategy", "allocator", "measure", "passes", "status", "objects", "elapsed_ns"),
+    *(*NAMES, "status", "objects", "elapsed_ns"),
     *("ns_per_object", "ratio", "ratio_low", "ratio_high", "verdict", "instructions_per_object"),
     *("detail", "role", "workers", "host", "case", "cell"),
 ]
@@ -29,8 +32,8 @@ def summarize(run: Run) -> pd.DataFrame:
 def _row(outcome: Outcome) -> dict[str, Any]:
     case, cell = outcome.case, outcome.cell
     return {
-        **case.model_dump(include={"workload", "allocator", "measure"}),
-        **cell.model_dump(include={"strategy", "passes", "role"}),
+        **_names(case, cell),
+        "role": cell.role,
         **{name: getattr(outcome, name) for name in ("status", "detail", "verdict", "elapsed_ns", "workers", "host")},
         **dict(zip(("ratio", "ratio_low", "ratio_high"), outcome.estimate, strict=True)),
         **dict(zip(("case", "cell"), outcome.place, strict=True)),
@@ -38,7 +41,26 @@ def _row(outcome: Outcome) -> dict[str, Any]:
         **cell.varied,
         **outcome.phases,
         **outcome.counts,
+        **outcome.readings,
     }
+
+
+def samples(run: Run) -> pd.DataFrame:
+    """A row for each sample of each cell that has not failed, as it was read."""
+    rows = []
+    for stage in get_args(Stage):
+        for worker, sound in run.sound_samples(stage):
+            for (number, index), own in sound.items():
+                case = run.plan.cases[number]
+                names = _names(case, case.cells[index]) | {"case": number, "cell": index}
+                names |= {"stage": stage, "worker": worker.index, "host": worker.host.name}
+                for turn, values in enumerate(zip(*own.values(), strict=True)):
+                    rows.append({**names, "round": turn, **dict(zip(own, values, strict=True))})
+    return pd.DataFrame(rows, columns=None if rows else SAMPLE_COLUMNS)
+
+
+def _names(case: Case, cell: Cell) -> dict[str, Any]:
+    return dict(zip(NAMES, (case.workload, cell.strategy, case.allocator, case.measure, cell.passes), strict=True))
 
 
 def to_csv(table: pd.DataFrame) -> str:

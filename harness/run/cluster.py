@@ -84,5 +84,5 @@ def _measure_case(plan_json: str, case: int, cells: Sequence[int], stage: Stage)
         (check,) = station.check([case])
         sound = [cell for cell in cells if cell in check.counts]
         tasks = station.tasks({case: sound} if sound else {}, {case: check})
-        workers = list(station.time(tasks, range(plan.settings.workers), stage))
+        workers = list(station.time(tasks, range(plan.settings.workers or 10), stage))
     return Batch(checks=[check], workers=workers).model_dump_json()

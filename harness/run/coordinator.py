@@ -102,7 +102,7 @@ def measure_here(run: Run, station: Station, scratch: Path, progress: Progress) 
 def _time_paired(run: Run, station: Station, stage: Stage, progress: Progress) -> Run:
     done = {worker.index for worker in run.stage(stage)}
     tasks = station.tasks(cells_to_time(run, stage), run.checks)
-    indices = [index for index in range(run.plan.settings.workers) if index not in done and tasks]
+    indices = [index for index in range(run.plan.settings.workers or 10) if index not in done and tasks]
     for worker in station.time(tasks, progress.each("Timing" if stage == "main" else "Confirming", indices), stage):
         run = keep(run, f"{stage}-{worker.index:04}", Batch(workers=[worker]))
     return run

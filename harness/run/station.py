@@ -92,7 +92,7 @@ class Station:
         return dict(report.result)
 
     def _count(self, tasks: list[Task]) -> dict[tuple[int, int], dict[str, float]]:
-        if not (self.settings.instructions and callgrind.available()):
+        if not (self.settings.instructions is not False and callgrind.available()):
             return {}
         counts: dict[tuple[int, int], dict[str, float]] = {}
         for allocator, own in self._by_process([task for task in tasks if task.prepared.countable]):
@@ -116,10 +116,10 @@ class Station:
         """As many rounds as the budget buys, restores and warm-up included."""
         tasks = []
         for case, own in cells.items():
-            check, budget_s = checks[case], self.settings.budget_s
+            check, budget_s = checks[case], self.settings.budget_s or 1.5
             round_s = sum(check.sample_s[cell] for cell in own)
             warm_up = min(check.timed_s[cell] for cell in own) < LONG_SAMPLE_S
-            rounds = int(budget_s * len(own) / self.settings.workers / round_s) - (1 if warm_up else 0)
+            rounds = int(budget_s * len(own) / (self.settings.workers or 10) / round_s) - (1 if warm_up else 0)
             rounds = max(1, min(rounds, math.ceil(ROUNDS_PER_BUDGET_SECOND * budget_s)))
             tasks.append(Task(case, self.prepared[case], tuple(own), rounds, warm_up))
         return tasks

@@ -79,7 +79,7 @@ def night_of(run: Run, name: str, added: datetime) -> Night:
             )
         )
     facts = plan.model_dump(include={"command", "commit", "dirty"})
-    return Night(run=name, added=added, noise_band=plan.settings.noise_band, cases=cases, **facts)
+    return Night(run=name, added=added, noise_band=plan.noise_band(plan.cases[0]), cases=cases, **facts)
 
 
 def _cell(outcome: Outcome, own: dict[int, float], control: dict[int, float], objects: float) -> NightCell:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from dropbench.results.folder import Run
-from dropbench.results.outcomes import Outcome, Outcomes, is_contender, log_ratios_of, per_worker
+from dropbench.results.outcomes import Outcome, Outcomes, is_contender
 from dropbench.results.statistics import Estimate, estimate
 from dropbench.results.sweep.curves import CAPACITY, Curve, Value, axis_of, curves_of
 
@@ -132,11 +132,12 @@ def advise(run: Run) -> list[Advice]:
     for curve in curves_of(outcomes, CAPACITY):
         if is_contender(curve.first.cell):
             by_strategy[curve.strategy].append(curve)
-    return [Advice(title, own, outcomes.band, outcomes.log_ratios) for title, own in by_strategy.items()]
+    return [Advice(title, own, own[0].first.band, outcomes.log_ratios) for title, own in by_strategy.items()]
 
 
 def fresh_log_ratios(run: Run) -> pd.DataFrame:
-    return log_ratios_of(per_worker(run, "confirm"))
+    fresh = [worker.model_copy(update={"stage": "main"}) for worker in run.stage("confirm")]
+    return Outcomes(replace(run, workers=fresh)).log_ratios
 
 
 def cells_to_confirm(run: Run) -> dict[int, list[int]]:

@@ -24,7 +24,7 @@ def test_a_change_of_five_percent_is_found():
 
 def test_the_intervals_of_a_run_all_cover_the_truth_19_times_in_20():
     random = np.random.default_rng(3)
-    runs = [[estimate(cell, 7) for cell in run] for run in random.normal(0, 0.1, (1500, 7, WORKERS))]
+    runs = [[estimate(cell, 0.05 / 7) for cell in run] for run in random.normal(0, 0.1, (1500, 7, WORKERS))]
     assert np.mean([all(each.low < 1 < each.high for each in run) for run in runs]) == pytest.approx(0.95, abs=0.015)
 
 

@@ -25,6 +25,7 @@ def _case(title, strategies, measure, definition):
     cells = []
     for index, strategy in enumerate(strategies):
         role = "control" if strategy == "control" else "candidate" if index else "baseline"
+        role = "bound" if index and strategy == "floor" else role
         name, _, passes = strategy.partition(" + ")
         cells.append(Cell(strategy=name, passes=passes, role=role, **_facts(name)))
     facts = _facts(title)

@@ -24,4 +24,4 @@ def simulated_verdicts(random, true_ratios, *, load_from_halfway=False):
         times = np.exp(drift + luck[order] + noise) * np.asarray(true_ratios)[order]
         by_cell = times[np.argsort(order, kind="stable")].reshape(CELLS, ROUNDS)
         log_ratios[worker] = [paired_log_ratio(cell, by_cell[0]) for cell in by_cell]
-    return [estimate(log_ratios[:, cell], CELLS - 1).verdict(0.02) for cell in range(1, CELLS)]
+    return [estimate(log_ratios[:, cell], 0.05 / (CELLS - 1)).verdict(0.02) for cell in range(1, CELLS)]

@@ -120,7 +120,7 @@ def test_the_budget_counts_the_restore(tmp_path):
     (check,) = station.check([0])
     slow_restore = check.model_copy(update={"sample_s": {0: 0.01, 1: 0.01}, "timed_s": {0: 1e-6, 1: 1e-6}})
     (task,) = station.tasks({0: [0, 1]}, {0: slow_restore})
-    assert 1 < station.settings.workers * (task.rounds + task.warm_up) * 0.01 <= station.settings.budget_s
+    assert 1 < 10 * (task.rounds + task.warm_up) * 0.01 <= 1.5
     assert task.prepared.copies == 16384
 
 
