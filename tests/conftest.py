@@ -16,10 +16,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def _is_installed(tool):
+    if tool == "mimalloc3":  # Debian has only version 2, so this one is named.
+        return "DROPBENCH_TEST_MIMALLOC3" in os.environ
+    return shutil.which(tool) or ctypes.util.find_library(tool)
+
+
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
         for tool in mark.args:
-            if not (shutil.which(tool) or ctypes.util.find_library(tool)):
+            if not _is_installed(tool):
                 (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {tool}")
 
 
@@ -29,6 +35,7 @@ def _own_cache_and_locks(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DROPBENCH_CACHE", os.environ.get("DROPBENCH_CACHE") or str(request.config.cache.mkdir("code")))
         patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
+        patch.setenv("DROPBENCH_LOCK", str(tmp_path_factory.mktemp("lock") / "timing.lock"))
         patch.setattr(tempfile, "tempdir", None)
         yield
 
