@@ -97,8 +97,11 @@ def _placeholder(name: str) -> None:
         binding.add_symbol(name, 1)
 
 
-def extern(name: str, *, returns: bool = True, cold: bool = False) -> Callable[..., Any]:
-    """The C function of this name, defined by another source of the build or by the process."""
+def extern(name: str, *, returns: bool = True, cold: bool = False, pure: bool = False) -> Callable[..., Any]:
+    """The C function of this name, defined by another source of the build or by the process.
+
+    A pure one only reads memory, so a call whose result is not used is dropped.
+    """
 
     def emit(builder: Any, *arguments: Any) -> Any:
         _placeholder(name)
@@ -106,17 +109,29 @@ def extern(name: str, *, returns: bool = True, cold: bool = False) -> Callable[.
         function.attributes.add("nounwind")
         if cold:
             function.attributes.add("cold")
+        if pure:
+            set.update(function.attributes, ("readonly", "willreturn"))  # llvmlite's own `add` knows only the first.
         return builder.call(function, arguments)
 
     return _operation(emit, types.int64 if returns else types.none)
 
 
 def address_of(name: str) -> Callable[[], Address]:
-    """A function that gives the address of a data symbol."""
+    """A function that gives the address of a symbol."""
 
     def emit(builder: Any) -> Any:
         _placeholder(name)
         return builder.ptrtoint(builder.module.globals.get(name) or ir.GlobalVariable(builder.module, I8, name), I64)
+
+    return _operation(emit)
+
+
+def c_string(text: str) -> Callable[[], Address]:
+    """A function that gives the address of this text, which ends in a zero byte."""
+
+    def emit(builder: Any) -> Any:
+        content = cgutils.make_bytearray(text.encode() + b"\0")
+        return builder.ptrtoint(cgutils.global_constant(builder.module, "text", content), I64)
 
     return _operation(emit)
 
@@ -145,6 +160,19 @@ def atomic_add_i32(builder: Any, address: Any, amount: Any) -> Any:
     """Add with acquire and release ordering, and give the old value."""
     old = builder.atomic_rmw("add", builder.inttoptr(address, POINTER), builder.trunc(amount, I32), "acq_rel")
     return builder.sext(old, I64)
+
+
+@_returning_word
+def atomic_add(builder: Any, address: Any, amount: Any) -> Any:
+    """`atomic_add_i32`, for a whole word."""
+    return builder.atomic_rmw("add", builder.inttoptr(address, POINTER), amount, "acq_rel")
+
+
+@_returning_word
+def atomic_swap_if(builder: Any, address: Any, expected: Any, new: Any) -> Any:
+    """Store `new` if the word is `expected`, and give the old value."""
+    outcome = builder.cmpxchg(builder.inttoptr(address, I64.as_pointer()), expected, new, "acq_rel", "acquire")
+    return builder.extract_value(outcome, 0)
 
 
 @_returning_nothing
