@@ -72,6 +72,7 @@ _probe = extern("dropbench_probe", returns=False)
 
 _borrow, _give_back = extern("malloc"), extern("free", returns=False)
 _SAFE_STACK_WORDS = 1024
+_LAST_STICKY = 0xA0000000  # As an unsigned count.
 
 
 @inline
@@ -106,7 +107,10 @@ def header(kind: int, field_count: int, size: int, count: int) -> int:
 
 
 @inline
-def _atomic_decrement(target: Address) -> bool:
+def _atomic_decrement(target: Address, count: int) -> bool:
+    """For a count below 1. Zero is persistent, and so is a count that has overflowed into the sticky range."""
+    if count & 0xFFFFFFFF <= _LAST_STICKY:
+        return False
     probe(Event.ATOMIC_DECREMENTS, target)
     return atomic_add_i32(target, 1) == -1
 
@@ -116,7 +120,8 @@ def is_last_reference(root: Address) -> bool:
     """Give up a reference to an object whose count is 1 or negative. Did it die?"""
     probe(Event.CALLS, root)
     probe(Event.DECREMENTS, root)
-    return load_i32(root) == 1 or _atomic_decrement(root)
+    count = load_i32(root)
+    return count == 1 or _atomic_decrement(root, count)
 
 
 @inline
@@ -131,7 +136,7 @@ def decrement(child: int) -> bool:
     if likely(count > 1):
         store_i32(child, count - 1)
         return False
-    return count != 0 and _atomic_decrement(child)
+    return _atomic_decrement(child, count)
 
 
 @inline
