@@ -82,11 +82,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(
-            _app(next((word for word in words if word != "--"), ""))(
-                words, prog_name="dropbench", standalone_mode=False
-            )
-        )
+        sys.exit(_app(words[0])(words, prog_name="dropbench", standalone_mode=False))
     except InputError as error:
         _fail(error, EXIT_BAD_INPUT)
     except CellError as error:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from dropbench.errors import InputError, unknown
 from dropbench.harness.plan.keys import KEYS, Group
@@ -21,9 +21,9 @@ _SYNONYMS = {key.flag[2:].replace("-", "_"): name for name, key in KEYS.items()}
 
 
 class Suite(Group):
-    groups: list[Group] = []
-    settings: dict[str, Any] = {}  # Only those that were given.
-    homes: dict[str, Path] = {}  # For each spec from a file, the folder that its path starts from.
+    groups: list[Group] = Field([])
+    settings: dict[str, Any] = Field({})  # Only those that were given.
+    homes: dict[str, Path] = Field({})  # For each spec from a file, the folder that its path starts from.
 
     @classmethod
     def of(cls, table: Mapping[str, Any], place: str = "") -> Self:
