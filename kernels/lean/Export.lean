@@ -78,7 +78,11 @@ partial def visit (env : Environment) (own : ModuleIdx) (whole : Bool) (name : N
   let some decl := mine <|> (env.getModuleIdxFor? name).bind search
     | throw (.userError s!"Lean has no code for {name}")
   let signature := s!"{word name}{spaced decl.params} : {decl.resultType}"
-  match decl, whole || mine.isSome with
+  -- Such a constant's body is a placeholder, which Lean overwrites when the module is loaded.
+  let initialized := (getInitFnNameFor? env name).isSome
+  if whole && initialized then
+    throw (.userError s!"{name} gets its value from `initialize`, which cannot run here; define it with `def`")
+  match decl, (whole || mine.isSome) && !initialized with
   | .fdecl (body := body) .., true =>
     (callees #[] body).forM (visit env own whole)
     IO.println s!"{if mine.isSome then "" else "imported "}def {signature} :="

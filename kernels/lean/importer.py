@@ -34,8 +34,7 @@ def export(source: Path, entry: str | None = None) -> ir.Program:
     if "uncaught exception: " in exported.stderr:
         raise InputError(f"{source}: {' '.join(exported.stderr.partition('uncaught exception: ')[2].split())}")
     if exported.returncode:
-        remedy = "" if lean.version.startswith("4.33.") else "; use Lean 4.33"
-        raise InputError(f"Lean {lean.version} cannot export {source.name}: {first_error(exported)}{remedy}")
+        raise InputError(f"Lean {lean.version} cannot export {source.name}: {first_error(exported)}")
     program = parse(exported.stdout, f"{source} (as IR)")
     if not program.decls:
         raise InputError(f"Lean compiles no code for {source}; give it a computable `def`")

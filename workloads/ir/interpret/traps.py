@@ -23,7 +23,8 @@ NOT_NATURAL = Cause("error", "the result is an object, not a natural number")
 
 def unimplemented(name: str) -> Cause:
     """For calling something that has no body here."""
-    return Cause("unsupported", f"{name} is not implemented: it is no known primitive, and has no body here")
+    reason = "it is no known primitive, and has no body here, as when C code or `initialize` defines it"
+    return Cause("unsupported", f"{name} is not implemented: {reason}")
 
 
 class Trap(InputError):
