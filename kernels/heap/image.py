@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dropbench.kernels.layout import BIG_REQUEST, BIGNUM_BYTES
 from dropbench.workloads.graphs import kinds
 from dropbench.workloads.graphs.graph import Graph, join
-from dropbench.workloads.graphs.placement import place
+from dropbench.workloads.graphs.placement import place, spacers
 
 OBJECTS_PER_BYSTANDER = 64
 
@@ -43,7 +43,8 @@ class Image:
     def of(cls, copies: Sequence[Graph], placement: str, seed: int, *, bystanders: bool = False) -> Self:
         """The image of these graphs side by side, each placed within its own stretch of memory.
 
-        Bystanders are blocks that stay allocated, spread evenly among the objects.
+        Bystanders are blocks that stay allocated, spread evenly among the objects on request. They also
+        fill the gaps of a captured heap.
         """
         from dropbench.workloads.graphs.oracle import outcome  # Workers map images without importing SciPy.
 
@@ -52,7 +53,7 @@ class Image:
         n = len(graph)
         big = (graph.tags >= kinds.CLOSURE) & (graph.tags <= kinds.STRING)
         bignums = np.flatnonzero(graph.tags == kinds.BIGNUM)
-        neighbours = np.arange(0, n if bystanders else 0, OBJECTS_PER_BYSTANDER)
+        neighbours = np.append(np.arange(0, n if bystanders else 0, OBJECTS_PER_BYSTANDER), spacers(graph, placement))
         own = graph.sizes + big * BIG_REQUEST
         own[bignums] = BIGNUM_BYTES
         requests = np.concatenate([own, graph.sizes[bignums] - BIGNUM_BYTES + BIG_REQUEST, own[neighbours]])

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from dropbench.workloads.spec import Key, one_of, share, whole
 
-# Every graph takes these, whether generated or read from a file.
-GRAPH_KEYS = {
-    "placement": Key("sequential", one_of("sequential", "aged", "shuffled"), "sequential, aged or shuffled"),
-    "seed": Key(0, whole(0, 2**63 - 1), "seed of the shape and the placement"),
+_SEED = Key(0, whole(0, 2**63 - 1), "seed of the shape and the placement")
+_PLACEMENTS = ("sequential", "aged", "shuffled")
+
+FILE_KEYS = {
+    "placement": Key("captured", one_of("captured", *_PLACEMENTS), "captured, sequential, aged or shuffled"),
+    "seed": _SEED,
 }
 GENERATOR_KEYS = {
     "n": Key(1 << 16, whole(1, 1 << 30), "objects, about"),
-    **GRAPH_KEYS,
+    "placement": Key("sequential", one_of(*_PLACEMENTS), "sequential, aged or shuffled"),
+    "seed": _SEED,
     "cascade": Key(None, whole(1, 1 << 30), "objects freed per root (for mix, at most); all by default"),
     "surviving": Key(0.0, share, "share of objects that are also held from outside"),
     "persistent": Key(0.0, share, "share of objects with count 0"),
@@ -22,13 +25,18 @@ GENERATOR_KEYS = {
 
 class Generator(NamedTuple):
     summary: str
+    noun: str  # What a sentence calls one such shape.
     own_keys: Mapping[str, Key] = {}
 
 
 GENERATORS = {
-    "wide": Generator("an array of small objects"),
-    "list": Generator("a linked list"),
-    "tree": Generator("a complete tree", {"arity": Key(2, whole(1, 1 << 30), "children per node")}),
-    "dag": Generator("a tree with shared nodes", {"sharing": Key(1, whole(1, 64), "extra references per node")}),
-    "mix": Generator("every kind of object, in the cascade sizes of the Lean elaborator"),
+    "wide": Generator("an array of small objects", "array"),
+    "list": Generator("a linked list", "list"),
+    "tree": Generator("a complete tree", "tree", {"arity": Key(2, whole(1, 1 << 30), "children per node")}),
+    "dag": Generator(
+        "a tree with shared nodes",
+        "tree with shared nodes",
+        {"sharing": Key(1, whole(1, 64), "extra references per node")},
+    ),
+    "mix": Generator("every kind of object, in the cascade sizes of the Lean elaborator", "Lean-like mix"),
 }

@@ -56,6 +56,8 @@ class Graph:
     fields: NDArray[np.int32]  # An object's number, SCALAR or NULL, in the order of release.
     roots: NDArray[np.int32]  # Each entry gives up one reference, in this order.
     ids: NDArray[Any] | None = None  # What the input calls each object, if not by its number.
+    # Where a captured object lay, in ascending order. Objects that had one block in turn have the same address.
+    addresses: NDArray[np.int64] | None = None
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -79,8 +81,9 @@ class Graph:
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for array in self.arrays().values():
-            digest.update(np.ascontiguousarray(array).data)
+        for array in (*self.arrays().values(), self.addresses):
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
 
     def check(self) -> None:
@@ -88,7 +91,8 @@ class Graph:
         n, widths = len(self), self.widths
         if not 0 < n <= MAX_OBJECTS:
             raise InputError(f"a graph needs from 1 to {MAX_OBJECTS:,} objects, not {n:,}")
-        lengths = {len(self.sizes), len(self.counts), len(widths), n if self.ids is None else len(self.ids)}
+        lengths = {len(self.sizes), len(self.counts), len(widths)}
+        lengths |= {len(optional) for optional in (self.ids, self.addresses) if optional is not None}
         if lengths != {n} or self.offsets[0] != 0 or self.offsets[-1] != len(self.fields) or widths.min() < 0:
             raise InputError("the graph's arrays disagree in length")
         if ((self.roots < 0) | (self.roots >= n)).any():
@@ -106,6 +110,8 @@ class Graph:
         refuse(where(widths > MAX_FIELDS[tags]), "has more fields than its kind can hold")
         refuse(where(widths < MIN_FIELDS[tags]), "has fewer fields than its kind needs")
         refuse(where(sizes < least_sizes(tags, widths)), "is too small for its kind and fields")
+        if self.addresses is not None:
+            refuse(where(self.addresses < np.append(0, self.addresses[:-1])), "is out of the order of addresses")
         refuse(where(sizes % 8), "has a size that is no multiple of 8")
         refuse(where(sizes > MAX_OBJECT_BYTES), f"is larger than {MAX_OBJECT_BYTES:,} bytes")
         refuse(having((self.fields < NULL) | (self.fields >= n)), "refers to no object of the graph")
@@ -137,6 +143,7 @@ def assemble(
     sizes: ArrayLike = 0,
     counts: ArrayLike | None = None,
     ids: NDArray[Any] | None = None,
+    addresses: NDArray[np.int64] | None = None,
 ) -> Graph:
     """A graph from its parts, not yet checked.
 
@@ -155,6 +162,7 @@ def assemble(
         fields=field,
         roots=root,
         ids=ids,
+        addresses=addresses,
     )
 
 
@@ -164,6 +172,8 @@ def join(graphs: Sequence[Graph]) -> Graph:
         return graphs[0]
     firsts = np.cumsum([0, *map(len, graphs)])[:-1]
     parts = list(zip(graphs, firsts, strict=True))
+    # Each graph's addresses go on from where those of the last one ended.
+    steps = [np.diff(each.addresses, prepend=each.addresses[0]) for each in graphs if each.addresses is not None]
     return assemble(
         np.concatenate([graph.tags for graph in graphs]),
         np.concatenate([graph.widths for graph in graphs]),
@@ -171,4 +181,5 @@ def join(graphs: Sequence[Graph]) -> Graph:
         np.concatenate([graph.roots + first for graph, first in parts]),
         sizes=np.concatenate([graph.sizes for graph in graphs]),
         counts=np.concatenate([graph.counts for graph in graphs]),
+        addresses=np.cumsum(np.concatenate(steps)) if len(steps) == len(graphs) else None,
     )

@@ -1,9 +1,14 @@
-"""Placement: which of the blocks of its size each object gets."""
+"""Placement: which of the blocks of its size each object gets, and what lies between them."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dropbench.workloads.graphs.graph import Graph
+
 PAGE_BYTES = 1 << 16
+WIDEST_GAP_BYTES = 4096  # Objects this far apart share no cache line and no page of memory, so more changes little.
+MOST_SPACERS = 1 << 20
+MOST_OVERHEAD_BYTES = 24  # What an allocator may add to a block: Lean's prefix, a header and padding.
 
 
 def place(
@@ -17,7 +22,7 @@ def place(
     the next, but pages come in any order, and so do the blocks within each.
     """
     ranks = np.arange(len(pools))
-    if placement == "sequential":
+    if placement in ("sequential", "captured"):
         return ranks
     groups = pools
     if placement == "aged":
@@ -26,6 +31,25 @@ def place(
         turns = np.argsort(_shuffle_within(pools[starts_page], random))
         groups = turns[np.cumsum(starts_page) - 1]
     return _shuffle_within(groups, random)
+
+
+def spacers(graph: Graph, placement: str) -> NDArray[np.intp]:
+    """The objects after which to allocate an idle block of the same size, once for each such block.
+
+    They fill the gaps of a captured heap. Allocating in order of address then scatters the objects as they were,
+    on any allocator. If there would be too many, the widest gaps are narrowed first.
+    """
+    if placement != "captured" or graph.addresses is None:
+        return np.zeros(0, np.intp)
+    distances, sizes = np.diff(graph.addresses), graph.sizes[:-1]
+    # The closest that two objects came shows how much room the program's allocator took for a size.
+    distinct, size_class = np.unique(sizes, return_inverse=True)
+    room = distinct + MOST_OVERHEAD_BYTES
+    np.minimum.at(room, size_class[distances >= sizes], distances[distances >= sizes])
+    blocks = np.clip(np.minimum(distances, WIDEST_GAP_BYTES + room[size_class]) // room[size_class] - 1, 0, None)
+    while blocks.sum() > MOST_SPACERS:
+        blocks = np.minimum(blocks, blocks.max() * 3 // 4)
+    return np.repeat(np.arange(len(blocks)), blocks)
 
 
 def _shuffle_within(groups: NDArray[np.integer], random: np.random.Generator) -> NDArray[np.integer]:

@@ -1,12 +1,12 @@
 """From a workload's spec to its graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from dropbench.errors import InputError
-from dropbench.workloads.graphs.catalog import GENERATOR_KEYS, GENERATORS, GRAPH_KEYS
+from dropbench.workloads.graphs.catalog import FILE_KEYS, GENERATOR_KEYS, GENERATORS
 from dropbench.workloads.graphs.generators.generate import generate
 from dropbench.workloads.graphs.graph import Graph
 from dropbench.workloads.programs.catalog import PROGRAMS, shipped_name
@@ -14,6 +14,7 @@ from dropbench.workloads.spec import Key, Spec
 
 # Measured peaks while a graph is generated, traced by the oracle, laid out and checked, with a margin.
 BYTES_PER_OBJECT, BYTES_PER_FIELD = 240, 60
+MOST_BATCH_BYTES = 4 << 20  # Copies of a small graph stop here, however few objects they hold.
 
 
 class GraphSource:
@@ -28,19 +29,20 @@ class GraphSource:
             if shipped_name(spec.name):
                 raise InputError(f"{spec.name} is a program, and has no graph; name a generator or a heap's file")
             raise spec.unknown("workload", [*GENERATORS, *PROGRAMS])
-        self.keys: Mapping[str, Key] = (
-            GRAPH_KEYS if self.path else GENERATOR_KEYS | dict(GENERATORS[self.name].own_keys)
-        )
+        self.keys: Mapping[str, Key] = FILE_KEYS if self.path else GENERATOR_KEYS | dict(GENERATORS[self.name].own_keys)
         self.values = spec.resolve(self.keys)
         if self.values.get("surviving", 0) + self.values.get("persistent", 0) >= 1:
             raise InputError(f"{spec.title!r} leaves nothing to free; keep surviving plus persistent below 1")
 
     def memory_bytes(self) -> int:
-        """About the most memory that measuring this graph takes."""
-        if self.path:
-            from dropbench.workloads.graphs.readers.files import estimate_objects
+        """About the most memory that generating and measuring the graph takes or, for a file, reading it.
 
-            return estimate_objects(self.path) * (BYTES_PER_OBJECT + 2 * BYTES_PER_FIELD)
+        A file's size says little about its graph, so ask `memory_to_measure` once it is read.
+        """
+        if self.path:
+            from dropbench.workloads.graphs.readers.files import memory_to_read
+
+            return memory_to_read(self.path)
         return int(self.values["n"] * (BYTES_PER_OBJECT + (2 + self.values.get("sharing", 0)) * BYTES_PER_FIELD))
 
     def graph(self, variant: int = 0) -> Graph:
@@ -49,18 +51,24 @@ class GraphSource:
             from dropbench.workloads.graphs.readers.files import read_graph
 
             return read_graph(self.path)
-        shape: dict[str, Any] = {key: value for key, value in self.values.items() if key not in GRAPH_KEYS}
+        shape: dict[str, Any] = {key: value for key, value in self.values.items() if key not in FILE_KEYS}
         return generate(self.name, np.random.default_rng([self.values["seed"], variant]), **shape)
 
     def batch(self, least_objects: int) -> list[Graph]:
         """Enough copies to hold this many objects: variants in no order, which a branch predictor cannot learn."""
         first = self.graph()
-        copies = -(-least_objects // len(first))
+        copies = min(-(-least_objects // len(first)), max(1, MOST_BATCH_BYTES // int(first.sizes.sum())))
         if self.path:
             return [first] * copies
         variants = [first, *map(self.graph, range(1, min(copies, 256)))]
         drawn = np.random.default_rng(self.values["seed"]).integers(len(variants), size=copies - len(variants))
         return variants + [variants[index] for index in drawn]
+
+
+def memory_to_measure(copies: Sequence[Graph]) -> int:
+    """About the most bytes that laying these graphs out takes, or holding their heap and a copy to restore it from."""
+    laying_out = sum(len(copy) * BYTES_PER_OBJECT + len(copy.fields) * BYTES_PER_FIELD for copy in copies)
+    return max(laying_out, 2 * sum(int(copy.sizes.sum()) for copy in copies))
 
 
 def shape_of(graph: Graph) -> dict[str, int]:

@@ -1,3 +1,4 @@
+import ast
 import csv
 import io
 import random
@@ -169,3 +170,18 @@ def test_garbled_text_is_read_or_refused_in_one_line(read):
             messages.append(str(error))
     assert 0 < len(messages) < 300
     assert all("heap.csv" in message and "\n" not in message for message in messages)
+
+
+@pytest.mark.parametrize("separator", ["\t", " ", ",", ";"])
+@pytest.mark.parametrize("preamble", ["", "# Directed graph\n#Nodes: 3\n# FromNodeId\tToNodeId\n", "% asym\n\n"])
+def test_pairs_of_bare_numbers_need_no_header(read, separator, preamble):
+    graph = read(preamble + "7 8\n7 9\n".replace(" ", separator))
+    assert by_id(graph, graph.widths) == {"7": 2, "8": 0, "9": 0}
+
+
+@pytest.mark.parametrize("rows", ["a\tb\na\tc\n", "a b\na c\n", "1;2;0.5\n1;3;0.25\n", "a,b,x,y\na,c,x,y\n"])
+def test_the_header_that_a_refusal_advises_makes_the_file_readable(read, rows):
+    with pytest.raises(InputError, match="line 2: ") as refusal:
+        read("# edges\n" + rows)
+    header = ast.literal_eval(re.search("put the line ('.*?')", str(refusal.value))[1])
+    assert read(f"# edges\n{header}\n{rows}").widths.tolist() == [2, 0, 0]

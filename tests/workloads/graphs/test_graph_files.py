@@ -1,9 +1,10 @@
 import os
+import tracemalloc
 
 import pytest
 
 from dropbench.errors import InputError
-from dropbench.workloads.graphs.readers.files import READERS, estimate_objects, read_graph
+from dropbench.workloads.graphs.readers.files import READERS, memory_to_read, read_graph
 
 
 @pytest.mark.parametrize("suffix", READERS)
@@ -15,7 +16,7 @@ def test_an_empty_or_foreign_file_is_refused_by_name(tmp_path, suffix, data):
         read_graph(tmp_path / f"heap{suffix}")
 
 
-@pytest.mark.parametrize("function", [read_graph, estimate_objects])
+@pytest.mark.parametrize("function", [read_graph, memory_to_read])
 @pytest.mark.parametrize(
     ("name", "create", "message"),
     [
@@ -31,7 +32,13 @@ def test_a_path_that_holds_no_graph_is_refused(tmp_path, function, name, create,
         function(tmp_path / name)
 
 
-def test_the_estimate_covers_an_edge_list_of_short_ids(tmp_path):
-    path = tmp_path / "heap.TSV"
-    path.write_text("parent\tchild\n" + "".join(f"{i:x}\t{i + 1:x}\n" for i in range(0, 10_000, 2)))
-    assert len(read_graph(path)) == 10_000 <= estimate_objects(path)
+@pytest.mark.parametrize("row", ["{0},{1},", "0x7f00{0:08x},0x7f00{1:08x},constructor"])
+def test_the_estimate_is_near_the_memory_that_reading_an_edge_list_takes(tmp_path, row):
+    path = tmp_path / "heap.csv"
+    path.write_text("parent,child,kind\n" + "".join(row.format(i // 2, i) + "\n" for i in range(1, 5000)))
+    read_graph(path)  # The first reading imports pandas.
+    tracemalloc.start()
+    read_graph(path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < memory_to_read(path) < 3 * peak

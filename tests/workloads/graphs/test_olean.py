@@ -10,7 +10,7 @@ from dropbench.workloads.graphs import kinds
 from dropbench.workloads.graphs.graph import NULL, SCALAR
 from dropbench.workloads.graphs.oracle import outcome
 from dropbench.workloads.graphs.readers import olean
-from dropbench.workloads.graphs.readers.files import estimate_objects, read_graph
+from dropbench.workloads.graphs.readers.files import read_graph
 
 BASE = 0x7000_0000_0000  # Its low half is 0, as a header's is.
 BOXED = 2 * 21 + 1
@@ -21,7 +21,7 @@ class Writer:
 
     def __init__(self, version=2, base=BASE):
         self.version, self.base, self.body = version, base, b""
-        self.first = {1: 64, 2: 96, 3: 104}[version]
+        self.first = {1: 64, 2: 96, 3: 104, 4: 104}[version]
 
     @property
     def next(self):
@@ -43,11 +43,11 @@ class Writer:
         return self.add(kinds.STRING, len(text) + 1, len(text) + 1, len(text), size=1, tail=text + b"\0")
 
     def save(self, path, root):
-        length = [8 + len(self.body)] * (self.version == 3)
+        length = [8 + len(self.body)] * (self.version >= 3)
         words = struct.pack(f"<{2 + len(length)}Q", self.base, *length, root)
         header = (b"olean" + bytes([self.version])).ljust(self.first - len(words), b"\0")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(header + words + self.body + b"tables" * (self.version == 3))
+        path.write_bytes(header + words + self.body + b"tables" * (self.version >= 3))
         return path
 
 
@@ -74,7 +74,7 @@ def module(folder):
     private.save(folder / "M.olean.private", private.array(text, note))
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_every_kind_is_read_in_every_version(tmp_path, version):
     path = every_kind(tmp_path / "All.OLEAN", version)
     graph = read_graph(path)
@@ -85,7 +85,6 @@ def test_every_kind_is_read_in_every_version(tmp_path, version):
     assert graph.counts.tolist() == [3] + [1] * 9
     assert graph.roots.tolist() == [9]
     assert graph.ids.tolist() == (Writer(version).first + graph.sizes.cumsum() - graph.sizes).tolist()
-    assert estimate_objects(path) >= len(graph)
 
 
 @pytest.mark.parametrize(("suffix", "counts"), [("", [1, 1]), (".server", [2, 1, 1]), (".private", [3, 1, 2, 1])])
@@ -134,6 +133,7 @@ def test_a_fault_in_a_folder_names_its_own_file(tmp_path):
         (lambda file: file.add(0, 1, other=2), "byte 96: .* is not the header"),
         (lambda file: file.add(kinds.ARRAY, 2**61, 2**61, size=1), "byte 96: .* cut off inside"),
         (lambda file: file.add(kinds.BIGNUM, 1 << 32, 0, 5), "byte 96: a bignum"),
+        (lambda file: file.add(kinds.BIGNUM, 0, 3, file.next + 32, 5, 6), "without GMP.*a Lean that uses GMP$"),
         (lambda file: file.string(b"lost") and file.string(b"root"), "byte 96: nothing points"),
         (lambda file: file.string(b"a") + 8, "byte 88: the root pointer"),
         (lambda file: BOXED, "byte 88: the root"),
@@ -146,7 +146,10 @@ def test_an_inconsistent_file_gets_its_place_and_cause(tmp_path, build, message)
         read_graph(file.save(tmp_path / "Bad.olean", build(file)))
 
 
-@pytest.mark.parametrize(("data", "message"), [(b"\x7fELF", "starts with"), (b"olean\x04", "version 4")])
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [(b"\x7fELF", "starts with"), (b"olean\x63", "version 99"), (b"oleanfile!!!!!!!", "an early Lean")],
+)
 def test_a_foreign_file_is_refused(tmp_path, data, message):
     (path := tmp_path / "M.olean").write_bytes(data + bytes(200))
     with pytest.raises(InputError, match=message):

@@ -1,6 +1,7 @@
 import sys
 from collections import OrderedDict
 
+import numpy as np
 import pytest
 
 from dropbench.errors import InputError
@@ -94,3 +95,29 @@ def test_a_lone_leaf_is_a_graph():
 def test_roots_that_are_no_data_are_refused(roots):
     with pytest.raises(InputError):
         graph_from_objects(*roots)
+
+
+@pytest.mark.parametrize("dtype", [object, [("number", int), ("held", object)]])
+@pytest.mark.parametrize("view", [lambda array: array, lambda array: array[:1]])
+def test_a_numpy_array_holds_its_objects_and_a_view_holds_its_base(dtype, view):
+    array = np.zeros((2, 3), dtype)
+    cells = array["held"] if array.dtype.names else array
+    for index in np.ndindex(2, 3):
+        cells[index] = {index}
+    expected = {id(array), *map(id, cells.flat)}
+    root = [view(array)]
+    del array, cells
+    assert expected <= freed(graph_from_objects(root))
+
+
+def test_a_closure_holds_what_it_captured_and_not_its_module():
+    def wrap(inner, default):
+        return lambda extra=default: inner
+
+    chain, expected = None, set()
+    for _ in range(50):
+        chain = wrap(chain, [])
+        expected |= {id(chain), id(chain.__defaults__[0])}
+    graph = graph_from_objects(chain)
+    assert expected <= freed(graph)
+    assert id(globals()) not in graph.ids

@@ -8,7 +8,7 @@ import pytest
 from dropbench.errors import InputError
 from dropbench.workloads.graphs import kinds
 from dropbench.workloads.graphs.graph import NULL, SCALAR, assemble
-from dropbench.workloads.graphs.readers.files import estimate_objects, read_graph
+from dropbench.workloads.graphs.readers.files import read_graph
 from dropbench.workloads.graphs.readers.saved import save_graph
 
 STORED = Path(__file__).with_name("format-1.npz")  # Never write this file again.
@@ -20,18 +20,25 @@ SAMPLE = assemble(
     counts=[1, 0, -3],
     ids=np.array(["007", "é\n", "NA"], object),
 )
+CAPTURED = replace(SAMPLE, addresses=np.array([4096, 4096, 1 << 46]))
 
 
 def test_a_graph_stored_in_format_1_still_opens():
     graph = read_graph(STORED)
     assert graph.fingerprint() == SAMPLE.fingerprint()
     assert graph.ids.tolist() == ["007", "é\n", "NA"]
-    assert estimate_objects(STORED) >= len(graph)
+    assert graph.addresses is None
+
+
+def test_a_graph_stored_in_format_2_still_opens():
+    graph = read_graph(STORED.with_name("format-2.npz"))  # Never write this file again.
+    assert graph.fingerprint() == CAPTURED.fingerprint() != SAMPLE.fingerprint()
+    assert graph.addresses.tolist() == [4096, 4096, 1 << 46]
 
 
 @pytest.mark.parametrize("ids", [None, SAMPLE.ids, np.array([2**64 - 1, 8, 0], np.uint64), np.array([*"abc"])])
 def test_a_saved_graph_comes_back_with_its_ids(tmp_path, ids):
-    graph = replace(SAMPLE, ids=ids)
+    graph = replace(CAPTURED, ids=ids)
     save_graph(graph, str(tmp_path / "g.NPZ"))
     loaded = read_graph(tmp_path / "g.NPZ")
     assert loaded.fingerprint() == graph.fingerprint()
@@ -44,7 +51,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatc
         raise OSError(28, "No space left on device")
 
     (path := tmp_path / "g.npz").write_text("old")
-    monkeypatch.setattr(np, "savez", fill_the_disk)
+    monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
     with pytest.raises(InputError, match="No space left"):
         save_graph(SAMPLE, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
@@ -59,8 +66,10 @@ def test_a_path_that_could_not_be_read_back_is_refused(tmp_path, name, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"dropbench_format": 2, "tags": None}, "format 2, .* upgrade dropbench"),
+        ({"dropbench_format": 3, "tags": None}, "format 3, .* upgrade dropbench"),
         ({"dropbench_format": None}, "no graph"),
+        ({"addresses": [8, 16]}, "disagree in length"),
+        ({"addresses": [8, 32, 16]}, "object 'NA' is out of the order"),
         ({"roots": None}, "'roots'"),
         ({"roots": [[0]]}, "flat array"),
         ({"roots": [2**32]}, "do not fit"),

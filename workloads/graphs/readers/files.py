@@ -13,8 +13,7 @@ from dropbench.workloads.graphs.readers import olean, olean_files, saved
 
 class Reader(NamedTuple):
     read: Callable[[Path], Graph]  # The graph is not yet checked.
-    input_bytes: Callable[[Path], int]
-    least_object_bytes: int
+    memory_bytes: Callable[[Path], int]  # About the most that reading and checking it takes.
 
 
 def _read_edge_list(path: Path) -> Graph:
@@ -27,10 +26,16 @@ def _total_bytes(paths: Sequence[Path]) -> int:
     return sum(path.stat().st_size for path in paths)
 
 
-# Lean stores no object without a body. Past a few thousand objects, an id and its separator need 4 bytes.
-_MODULE = Reader(olean.read_module, lambda path: _total_bytes(olean_files.parts_up_to(path)), 16)
-_FOLDER = Reader(olean.read_folder, lambda path: _total_bytes(olean_files.modules_in(path)), 16)
-_EDGE_LIST = Reader(_read_edge_list, lambda path: _total_bytes([path]), 4)
+def _edge_list_memory(path: Path) -> int:
+    with path.open("rb") as file:
+        rows = sum(chunk.count(b"\n") for chunk in iter(lambda: file.read(1 << 20), b""))
+    return 300 * rows + 12 * path.stat().st_size
+
+
+# The factors are measured peaks, with a margin. A folder is read a few files at a time.
+_MODULE = Reader(olean.read_module, lambda path: 12 * _total_bytes(olean_files.parts_up_to(path)))
+_FOLDER = Reader(olean.read_folder, lambda path: 4 * _total_bytes(olean_files.modules_in(path)))
+_EDGE_LIST = Reader(_read_edge_list, _edge_list_memory)
 READERS = {
     ".olean": _MODULE,
     ".olean.server": _MODULE,
@@ -38,7 +43,7 @@ READERS = {
     ".csv": _EDGE_LIST,
     ".tsv": _EDGE_LIST,
     ".txt": _EDGE_LIST,
-    ".npz": Reader(saved.read_saved, saved.unpacked_bytes, 21),  # A tag, size, count and offset.
+    ".npz": Reader(saved.read_saved, lambda path: 5 * saved.unpacked_bytes(path)),
 }
 
 
@@ -53,10 +58,10 @@ def read_graph(path: Path) -> Graph:
     return graph
 
 
-def estimate_objects(path: Path) -> int:
-    """An upper estimate from sizes alone, by which to refuse a heap too large to read."""
+def memory_to_read(path: Path) -> int:
+    """An estimate in bytes, by which to refuse a file too large to read."""
     with _reading(path) as reader:
-        return reader.input_bytes(path) // reader.least_object_bytes
+        return reader.memory_bytes(path)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from scipy.sparse import csgraph, csr_array
 from dropbench.errors import InputError
 from dropbench.workloads.graphs import kinds
 from dropbench.workloads.graphs.graph import NULL, SCALAR, Graph, assemble, join
-from dropbench.workloads.graphs.readers.olean_files import Region, damaged, modules_in, parts_up_to, read_region
+from dropbench.workloads.graphs.readers.olean_files import REMEDY, Region, damaged, modules_in, parts_up_to, read_region
 
 Words = NDArray[np.int64]
 
@@ -116,10 +116,8 @@ class _Batch:
 
         addresses = self._addresses(starts)
         bignums = tags == kinds.BIGNUM
-        self._refuse(
-            starts[bignums][self.words[starts[bignums] + 2] != addresses[bignums] + 24],
-            lambda _: "a bignum does not point at its own limbs, as in a Lean built with GMP",
-        )
+        for position in starts[bignums][self.words[starts[bignums] + 2] != addresses[bignums] + 24][:1]:
+            raise self._foreign_bignum(position)
         ids = addresses - self.regions[0].base
         graph = assemble(tags, widths, fields, roots, sizes=8 * (ends - starts), ids=ids)
         self._refuse(starts[graph.counts == 0], lambda _: "nothing points to this object")
@@ -143,6 +141,8 @@ class _Batch:
         limits = self.bounds[self._regions_of(starts) + 1]
         self._refuse(starts[ends > limits], lambda _: "the file is cut off inside this object")
         if (reached := ends[-1] if len(ends) else 0) < total:
+            if self.words[reached] >> 56 & 0xFF == kinds.BIGNUM:
+                raise self._foreign_bignum(reached)
             self._refuse(np.array([reached]), lambda word: f"{word:#018x} is not the header of an object")
         return objects
 
@@ -179,7 +179,11 @@ class _Batch:
         if len(positions):
             raise self._error(int(positions[0]), cause(int(self.words[positions[0]]) % 2**64))
 
-    def _error(self, position: int, cause: str) -> InputError:
+    def _foreign_bignum(self, position: int) -> InputError:
+        cause = "a bignum is not in GMP's layout, so the file is from a Lean built without GMP, or is damaged"
+        return self._error(position, cause, "build the module with a Lean that uses GMP")
+
+    def _error(self, position: int, cause: str, remedy: str = REMEDY) -> InputError:
         index = int(np.searchsorted(self.bounds, position, side="right")) - 1
         region = self.regions[index]
-        return damaged(region.path, region.first_byte + 8 * (position - self.bounds[index]), cause)
+        return damaged(region.path, region.first_byte + 8 * (position - self.bounds[index]), cause, remedy)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from dropbench.errors import InputError
 
 MAGIC = b"olean"
+UNVERSIONED_MAGIC = b"oleanfile!"
 PARTS = (".olean", ".olean.server", ".olean.private")  # Each may point into those before it.
 REMEDY = "rebuild the file, or copy it again"
 
@@ -22,7 +23,7 @@ class Header(NamedTuple):
     length_at: int | None = None  # Without a length, the objects run to the end of the file.
 
 
-HEADERS = {1: Header(48, 56), 2: Header(80, 88), 3: Header(80, 96, length_at=88)}
+HEADERS = {1: Header(48, 56), 2: Header(80, 88), 3: Header(80, 96, length_at=88), 4: Header(80, 96, length_at=88)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +37,19 @@ class Region:
     words: NDArray[np.int64]
 
 
-def damaged(path: Path, offset: int, cause: str) -> InputError:
-    return InputError(f"{path}, byte {offset}: {cause}; {REMEDY}")
+def damaged(path: Path, offset: int, cause: str, remedy: str = REMEDY) -> InputError:
+    return InputError(f"{path}, byte {offset}: {cause}; {remedy}")
 
 
 def read_region(path: Path) -> Region:
     data = path.read_bytes()
     if not MAGIC.startswith(data[: len(MAGIC)]):
         raise InputError(f"{path}, byte 0: starts with {data[:8]!r}, not {MAGIC!r}; name a file that Lean 4 compiled")
+    if data.startswith(UNVERSIONED_MAGIC):
+        raise InputError(
+            f"{path} is from an early Lean, whose .olean files had no version number yet; "
+            "build the module with a newer Lean"
+        )
 
     def number(offset: int, size: int = 8) -> int:
         if offset + size > len(data):

@@ -6,9 +6,10 @@ import types
 from collections import deque
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dropbench.errors import InputError
 from dropbench.workloads.graphs import kinds
@@ -37,14 +38,14 @@ def graph_from_objects(*roots: object, isolated: bool = False) -> Graph:
     """What CPython would free if the caller's references to `roots` were the last ones.
 
     Objects keep their real counts, so whatever the rest of the program also holds survives, unless
-    `isolated` is set. Immortal objects are persistent. Types, modules, functions and frames are
-    surviving leaves. Objects are ordered by address, and their ids are their `id()`.
+    `isolated` is set. Immortal objects are persistent. Types, modules, named functions and frames are
+    surviving leaves, but a closure holds what it captured. Objects are ordered by address, and their ids
+    are their `id()`.
     """
     if not roots:
         raise InputError("graph_from_objects needs at least one object")
-    for kind in map(type, roots):
-        if issubclass(kind, PROGRAM_TYPES):
-            raise InputError(f"a {kind.__name__} is part of the program; pass data, such as its vars()")
+    if names := [type(root).__name__ for root in roots if _is_program(root)]:
+        raise InputError(f"a {names[0]} is part of the program; pass data, such as its vars()")
     objects, widths, children, unentered = _walk(roots)
 
     objects.append(object())  # Held by this list alone, so its count is what measuring adds.
@@ -83,7 +84,7 @@ def _walk(roots: Sequence[object]) -> _Walk:
     modules = [module for module in [*sys.modules.values()] if issubclass(type(module), types.ModuleType)]
     namespaces = {id(object.__getattribute__(module, "__dict__")) for module in modules} - seen
     for index, parent in enumerate(walk.objects):  # The list grows as it is read.
-        if issubclass(type(parent), PROGRAM_TYPES) or id(parent) in namespaces:
+        if _is_program(parent) or id(parent) in namespaces:
             walk.unentered.append(index)
             walk.widths.append(0)
             continue
@@ -97,12 +98,30 @@ def _walk(roots: Sequence[object]) -> _Walk:
     return walk
 
 
+def _is_program(value: object) -> bool:
+    """A lambda, or a function defined inside another, is made as the program runs, and so is data."""
+    if type(value) is types.FunctionType:
+        return "<" not in value.__code__.co_qualname
+    return issubclass(type(value), PROGRAM_TYPES)
+
+
 def _children(parent: object) -> list[object]:
-    """The collector's view, except that it skips a dict's keys when they are all strings."""
+    """The collector's view, and what it skips: a dict's keys when they are all strings, and NumPy's references."""
     if type(parent) is dict:
         return [*chain.from_iterable(parent.items())]
     children: list[object] = gc.get_referents(parent)
+    if type(parent) is types.FunctionType:
+        return [child for child in children if child is not parent.__globals__ and child is not parent.__builtins__]
     if issubclass(type(parent), dict) and isinstance(parent, dict):
         visited = set(map(id, children))
         children += [key for key in dict.keys(parent) if id(key) not in visited]
+    if issubclass(type(parent), np.ndarray) and isinstance(parent, np.ndarray):
+        children += _elements(np.asarray(parent)) if parent.base is None else [parent.base]
     return children
+
+
+def _elements(array: NDArray[Any]) -> list[object]:
+    """The Python objects in an array, which may be in the fields of its records."""
+    if array.dtype.names:
+        return [element for name in array.dtype.names for element in _elements(array[name])]
+    return list(array.flat) if array.dtype == object else []

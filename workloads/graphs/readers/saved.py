@@ -18,7 +18,7 @@ from dropbench.errors import InputError
 from dropbench.files import replacing
 from dropbench.workloads.graphs.graph import ARRAY_TYPES, Graph
 
-FORMAT = 1
+FORMAT = 2  # It added `addresses` to format 1.
 SUFFIX = ".npz"
 
 # All that zipfile, NumPy and json raise for damaged contents.
@@ -32,6 +32,8 @@ def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
         raise InputError(f"cannot save a graph as {path}; give it a name that ends in {SUFFIX}")
     graph.check()
     arrays: dict[str, Any] = graph.arrays()
+    if graph.addresses is not None:
+        arrays["addresses"] = graph.addresses
     if graph.ids is not None and graph.ids.dtype.kind in "iu":
         arrays["ids"] = graph.ids
     elif graph.ids is not None:  # NumPy would pickle these, or pad each to the longest.
@@ -39,7 +41,7 @@ def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
 
     try:
         with replacing(path) as file:
-            np.savez(file, **arrays, dropbench_format=FORMAT)  # Last, to vouch for what precedes it.
+            np.savez_compressed(file, **arrays, dropbench_format=FORMAT)  # Last, to vouch for what precedes it.
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
 
@@ -49,18 +51,19 @@ def read_saved(path: Path) -> Graph:
         if "dropbench_format" not in archive:
             raise InputError(f"{path} holds arrays, but no graph; write it with dropbench.save_graph")
         version = archive["dropbench_format"].tolist()
-        if version != FORMAT:
+        if version not in range(1, FORMAT + 1):
             raise InputError(
-                f"{path} is in graph format {version!r}, and this release reads format {FORMAT}; upgrade dropbench"
+                f"{path} is in graph format {version!r}, and this release reads up to {FORMAT}; upgrade dropbench"
             )
-        if strays := set(archive) - {*ARRAY_TYPES, "ids", "ids_json", "dropbench_format"}:
-            raise ValueError(f"{min(strays)!r} is no part of format {FORMAT}")
+        if strays := set(archive) - {*ARRAY_TYPES, "ids", "ids_json", "addresses", "dropbench_format"}:
+            raise ValueError(f"{min(strays)!r} is no part of a graph")
         arrays = {name: _array(archive, name, dtype) for name, dtype in ARRAY_TYPES.items()}
-        return Graph(**arrays, ids=_ids(archive))
+        addresses = _array(archive, "addresses", np.int64) if "addresses" in archive else None
+        return Graph(**arrays, ids=_ids(archive), addresses=addresses)
 
 
 def unpacked_bytes(path: Path) -> int:
-    """The size of the arrays, which is more than the file's if someone compressed it."""
+    """The size of the arrays, before they were compressed."""
     with _opened(path) as archive:
         return sum(member.file_size for member in archive.zip.infolist()) if archive.zip else 0
 

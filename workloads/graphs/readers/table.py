@@ -87,17 +87,33 @@ def _find_header(path: Path, text: str, required: Collection[str]) -> tuple[int,
     head = text[: csv.field_size_limit()].split("\n")[:HEADER_WITHIN_LINES]
     for number, line in enumerate(head, 1):
         for separator in SEPARATORS:
-            bare = line.lstrip("# ")
-            row = bare.split() if separator == " " else next(csv.reader([bare], delimiter=separator))
-            titles = [cell.strip().strip('"').strip() for cell in row]
+            titles = _cells(line.lstrip("# "), separator)
             names = [title.lower() for title in titles]
             # A caption may name the columns too, but among other words.
             if set(required) <= set(names) and (separator != " " or names[0] in required):
                 return number, separator, titles
+    return _supply_header(path, head, required)
+
+
+def _supply_header(path: Path, head: list[str], required: Collection[str]) -> tuple[int, str, list[str]]:
+    """Bare numbers need no header, since they cannot be one. For anything else, say which header would fit."""
+    rows = ((number, line) for number, line in enumerate(head, 1) if line.strip() and line[0] not in "#%")
+    number, line = next(rows, (1, ""))
+    separator = next((each for each in SEPARATORS if len(_cells(line, each)) >= len(required)), SEPARATORS[0])
+    cells = _cells(line, separator)
+    if len(cells) == len(required) and all(map(str.isdecimal, cells)):
+        return number - 1, separator, list(required)
+    header = separator.join([*required, *(f"column{index + 1}" for index in range(len(required), len(cells)))])
+    tabs = ", with real tabs" if separator == "\t" else ""
     raise InputError(
-        f"{path}, line 1: {head[0][:60]!r} is no header, nor is any of the first {HEADER_WITHIN_LINES} "
-        f"lines; start the file with the line {','.join(required)}"
+        f"{path}, line {number}: {line[:60]!r} is no header, nor is any of the first {HEADER_WITHIN_LINES} lines; "
+        f"put the line {header!r}{tabs} above it, or in its place if it names the columns"
     )
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    row = line.split() if separator == " " else next(csv.reader([line], delimiter=separator))
+    return [cell.strip().strip('"').strip() for cell in row]
 
 
 def _split(path: Path, body: str, separator: str, width: int, header_line: int) -> list[Cells]:
