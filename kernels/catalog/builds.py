@@ -1,8 +1,8 @@
 """Which sources make each kind of build."""
 
 from dropbench.kernels.catalog.allocators import allocator_of
-from dropbench.kernels.catalog.strategies import STRATEGIES, Loop
-from dropbench.kernels.toolchain.build import Build
+from dropbench.kernels.catalog.strategies import STRATEGIES, Strategy
+from dropbench.kernels.toolchain.build import Build, compiled
 
 _SEAMS = "dropbench.kernels.seams"
 NO_PROBES, PROBES, RARE_KINDS, HAND_BACK = (
@@ -25,13 +25,19 @@ def driver(allocator: str) -> Build:
     return Build(("dropbench.kernels.runtime.heap", *allocator_of(allocator).sources, NO_PROBES))
 
 
-def of_loop(loop: Loop, allocator: str) -> dict[str, Build]:
-    """The builds that a worker needs to time and check a loop, by their names in `loops.Code`."""
-    if loop.source is None:
+def of_strategy(strategy: Strategy, allocator: str) -> dict[str, Build]:
+    """The builds that a worker needs to time and check a strategy. A bound replays what its guide did."""
+    if strategy.source is None:
         return {}
-    builds = {"timed": timed(loop.source, allocator)}
-    if loop.frees:
-        builds["counting"] = counting(loop.source)
-    if loop.replays:
+    builds = {"timed": timed(strategy.source, allocator)}
+    if strategy.frees:
+        builds["counting"] = counting(strategy.source)
+    if strategy.is_bound:
         builds["guide"] = counting(str(STRATEGIES["dfs"].source))
     return builds
+
+
+def built(strategy: Strategy, allocator: str) -> Strategy:
+    """The strategy with its machine code for this allocator, which is compiled if it is missing."""
+    builds = of_strategy(strategy, allocator)
+    return strategy._replace(code=dict(zip(builds, compiled(list(builds.values())), strict=True)))

@@ -1,8 +1,9 @@
-"""The strategies that have names, and how a spec becomes a loop that can be built or loaded."""
+"""The strategies that have names, and how a spec becomes one that can be built or loaded."""
 
 import subprocess
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import InputError
@@ -11,16 +12,25 @@ from dropbench.workloads.spec import Key, Spec, whole
 
 
 class Strategy(NamedTuple):
+    """`find` gives what a strategy is, `resolve` adds a spec's values, and `builds.built` its machine code."""
+
     summary: str
     source: str | None  # A module or file that defines `drop`. Without one, the loop is a C function.
     keys: Mapping[str, Key] = {}  # The first, if any, is passed to `drop` as its parameter.
-    replays: bool = False  # Follows a list worked out beforehand, so it suits dead graphs only.
+    is_bound: bool = False  # Then it follows a list worked out beforehand, and suits dead graphs only.
     frees: bool = True
-    library: str | None = None  # Of a C function. Without one, Lean's runtime.
+    library: str | None = None  # Of a C function.
+    symbol: str = "drop"
+    parameter: int = 0
+    code: Mapping[str, Path] = {}  # The object code of each build, by the names in `builds.of_strategy`.
+
+    @property
+    def is_native(self) -> bool:
+        return self.source is None
 
     @property
     def is_lean(self) -> bool:
-        return self.source is None and self.library is None
+        return self.symbol == "lean_dec_ref_cold"
 
 
 def _capacity(default: int) -> dict[str, Key]:
@@ -36,24 +46,13 @@ STRATEGIES = {
     "recursive": Strategy("native recursion; overflows on deep heaps", f"{_HERE}.recursive"),
     "prefetch": Strategy("a ring of pending decrements, prefetched", f"{_HERE}.prefetch", _capacity(64)),
     "adaptive": Strategy("a trim dfs that starts to prefetch where objects scatter", f"{_HERE}.adaptive.loop"),
-    "floor": Strategy("a bound: the same work, known beforehand", f"{_HERE}.floor", replays=True),
-    "lean": Strategy("the installed Lean's own lean_dec_ref_cold", None),
+    "floor": Strategy("a bound: the same work, known beforehand", f"{_HERE}.floor", is_bound=True),
+    "lean": Strategy("the installed Lean's own lean_dec_ref_cold", None, symbol="lean_dec_ref_cold"),
     "control": Strategy("the frozen loop of nightly runs; frees nothing", f"{_HERE}.control", frees=False),
 }
 
 _PARAMETER = {"parameter": Key(0, whole(0, 2**63 - 1), "the second argument of drop")}
 _SYMBOL = {"symbol": Key("drop", str, "the function's name")}
-
-
-class Loop(NamedTuple):
-    """A strategy with its parameter filled in."""
-
-    source: str | None
-    library: str | None
-    symbol: str
-    parameter: int
-    replays: bool
-    frees: bool
 
 
 def find(spec: Spec) -> Strategy:
@@ -72,16 +71,16 @@ def find(spec: Spec) -> Strategy:
     return Strategy("a user's C loop", None, _PARAMETER | _SYMBOL, library=str(path.resolve()))
 
 
-def resolve(spec: Spec) -> Loop:
+def resolve(spec: Spec) -> Strategy:
+    """The strategy with the spec's values in place of its keys, which lets it be pickled."""
     strategy = find(spec)
     values = spec.resolve(strategy.keys)
-    library, symbol = strategy.library, values.get("symbol", "drop")
+    library, symbol = strategy.library, values.get("symbol", strategy.symbol)
     if strategy.is_lean:
-        library, symbol = _lean_runtime(), "lean_dec_ref_cold"
+        library = _lean_runtime()
     elif library:
         _require_symbol(library, symbol)
-    parameter = next(iter(values.values()), 0)
-    return Loop(strategy.source, library, symbol, parameter, strategy.replays, strategy.frees)
+    return strategy._replace(keys={}, library=library, symbol=symbol, parameter=next(iter(values.values()), 0))
 
 
 def _lean_runtime() -> str:

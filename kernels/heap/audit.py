@@ -69,6 +69,13 @@ def check_freed(heap: Heap, freed: NDArray[np.intp], log: Log) -> None:
         raise CellError("wrong finalizer", "the finalizers of the freed externals did not each run once")
 
 
+def check_balance(excess: int) -> None:
+    """`excess` is how many more blocks are allocated than should be."""
+    if excess:
+        status, fault = ("leak", "few") if excess > 0 else ("double free", "many")
+        raise CellError(status, f"one sample freed {abs(excess):,} blocks too {fault}")
+
+
 def check_survivors(heap: Heap) -> None:
     image = heap.image
     survivors = np.flatnonzero(~image.freed[: image.objects])

@@ -2,7 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,22 +10,12 @@ from numpy.typing import NDArray
 from dropbench.kernels.heap.arena import Arena
 from dropbench.kernels.heap.image import Image
 from dropbench.kernels.heap.reset import reset_allocator
-from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, PREFIX_BYTES, Column, State
-from dropbench.kernels.toolchain.load import STATE, Library, on_kernel_thread
+from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, PREFIX_BYTES, Column
+from dropbench.kernels.toolchain.load import Library, on_kernel_thread
 
 CHURN_ROUNDS = 4
 # A large predictor learns a heap of 16K objects by heart within a few rounds. This many undo that.
 SCRAMBLING_BRANCHES = 1 << 15
-
-
-class Entry(NamedTuple):
-    """A loaded strategy: `void drop(void *object, size_t parameter)`, and what to pass it."""
-
-    address: int
-    parameter: int
-
-    def install(self) -> None:
-        STATE[State.DROP], STATE[State.PARAMETER], STATE[State.NESTING] = self.address, self.parameter, 0
 
 
 class Heap(ABC):
@@ -52,15 +42,14 @@ class Heap(ABC):
         self.driver.call("scramble_predictor", SCRAMBLING_BRANCHES, random.getrandbits(62))
         self.driver.call("chill" if self._cold else "warm", self._spans, len(self._spans))
 
-    def drop(self, entry: Entry, *, really_frees: bool = True, by: str = "drop_roots") -> int:
-        """Give up the roots, and return the nanoseconds that it took."""
-        entry.install()
+    def drop(self, *, really_frees: bool = True, by: str = "drop_roots") -> int:
+        """Give up the roots to the installed strategy, and return the nanoseconds that it took."""
         elapsed_ns = self.driver.time(by, self.roots, len(self.roots))
         if really_frees:
             self._dropped()
         return elapsed_ns
 
-    def churn(self, entry: Entry) -> dict[str, int]:
+    def churn(self) -> dict[str, int]:
         """Drop the heap, then build, walk and drop it again from whatever blocks the allocator offers.
 
         Gives the mean nanoseconds of each phase. Survivors stay where they are throughout.
@@ -70,14 +59,14 @@ class Heap(ABC):
         rewritten = np.flatnonzero(image.freed[: image.objects] | (image.final_counts != image.counts))
         rewritten = rewritten.astype(np.int32)
         stack = np.ones(len(image.fields) + 1, np.int64)
-        self.drop(entry)
+        self.drop()
         totals = np.zeros(3, np.int64)
         for _ in range(CHURN_ROUNDS):
             build_ns = self.driver.time("allocate_blocks", self.addresses, image.requests, reborn, len(reborn))
             build_ns += self.driver.time("write_objects", self._graph, self.addresses, rewritten, len(rewritten))
             np.take(self.addresses, image.roots, out=self.roots, mode="clip")
             walk_ns = self.driver.time("walk", self.roots, len(self.roots), stack)
-            totals += build_ns, walk_ns, self.drop(entry)
+            totals += build_ns, walk_ns, self.drop()
         return dict(zip(("build_ns", "walk_ns", "drop_ns"), (totals // CHURN_ROUNDS).tolist(), strict=True))
 
     def headers(self, objects: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -138,9 +127,9 @@ class FlatHeap(Heap):
         self._snapshot = self.arena.snapshot()
         self._placed: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None
 
-    def churn(self, entry: Entry) -> dict[str, int]:
+    def churn(self) -> dict[str, int]:
         self._placed = self.addresses.copy(), self.roots.copy()
-        return super().churn(entry)
+        return super().churn()
 
     def _rebuild(self) -> None:
         self.arena.restore(self._snapshot)

@@ -20,7 +20,7 @@ def export_build(spec: Spec, lean: Lean) -> Build:
     loop = resolve(spec)
     if loop.source is None:
         raise InputError(f"{spec.title} is native code already; export one of our strategies, or a .py file")
-    if loop.replays or not loop.frees:
+    if loop.is_bound or not loop.frees:
         raise InputError(f"{spec.title} is a yardstick, and cannot free a program's objects; choose a strategy")
     lean.require_known_counts()
     wrapper = f"""

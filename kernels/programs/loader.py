@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.kernels.heap.arena import Arena
-from dropbench.kernels.heap.heaps import Entry
+from dropbench.kernels.heap.install import install_function
 from dropbench.kernels.heap.reset import reset_allocator
 from dropbench.kernels.layout import PAGE_SHIFT, WORD, State
 from dropbench.kernels.programs.globals import BUILT, SMALL_CASCADE, STATUS_AT, SYMBOL, WANTED_AT, Global
@@ -93,15 +93,14 @@ class Loaded:
         return (self[Global.PERSISTENT] - self.memory.persistent.ctypes.data) // WORD
 
     @contextmanager
-    def fresh(self, strategy: Entry) -> Iterator[None]:
-        """For one start-up and run.
+    def fresh(self) -> Iterator[None]:
+        """For one start-up and run, with the installed strategy.
 
         Constants that a run had to build on first use are built by every later start-up. So after one
         run, `run` is the steady state, and `start_up` is all that the first run did beyond it.
         """
         words, memory = self.words, self.memory
         memory.reset()
-        strategy.install()
         words[: self.layout.statics_at // WORD] = 0
         words[[(constant + WANTED_AT) // WORD for constant in self._wanted]] = 1
         words[[Global.FRAME, Global.FRAMES_START, Global.FRAMES_END]] = memory.frames
@@ -146,7 +145,8 @@ def count(program: Loaded, arg: int) -> Tally:
 
 def _count_once(program: Loaded, arg: int) -> tuple[Tally, bool]:
     """Also tells whether the run built any constant, whose events it then has among its own."""
-    with program.fresh(Entry(program.library.address("counted_drop"), 0)):
+    install_function(program.library.address("counted_drop"))
+    with program.fresh():
         with _counting(program) as startup:
             program.start_up()
         statuses = [(constant + STATUS_AT) // WORD for constant in program.layout.constants]

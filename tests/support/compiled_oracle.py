@@ -6,7 +6,7 @@ from random_programs import random_program
 
 from dropbench.kernels.catalog import builds
 from dropbench.kernels.catalog.strategies import resolve
-from dropbench.kernels.heap.trial import Code, entry_of
+from dropbench.kernels.heap.install import install
 from dropbench.kernels.programs.loader import Loaded, Memory, count
 from dropbench.kernels.programs.lowering.unit import lower
 from dropbench.kernels.toolchain.build import compiled
@@ -35,14 +35,13 @@ def load(programs, entry, *, counting=True):
 
 @cache
 def strategy(name):
-    loop = resolve(Spec(name))
-    compiled([builds.timed(loop.source, "flat")])
-    return entry_of(loop, Code.of(loop, "flat"))
+    return builds.built(resolve(Spec(name)), "flat")
 
 
 def run(timed, arg, strategy_name="dfs"):
     """The answer, and how many objects are left that no constant holds."""
-    with timed.fresh(strategy(strategy_name)):
+    install(strategy(strategy_name))
+    with timed.fresh():
         timed.start_up()
         timed.run(arg)
         return timed.answer, memory().blocks_in_use() - timed.persistent_objects

@@ -6,7 +6,7 @@ from dropbench.kernels.catalog import builds
 from dropbench.kernels.catalog.strategies import STRATEGIES, resolve
 from dropbench.kernels.heap.heaps import FlatHeap, RealHeap
 from dropbench.kernels.heap.image import Image
-from dropbench.kernels.heap.trial import Code, Trial
+from dropbench.kernels.heap.trial import Trial
 from dropbench.kernels.toolchain.build import compiled
 from dropbench.kernels.toolchain.load import Library
 from dropbench.workloads.spec import Spec
@@ -17,15 +17,13 @@ OURS = [name for name, strategy in STRATEGIES.items() if strategy.source]
 @cache
 def _driver(allocator):
     """Compiles all of ours along with it, since each compiler process takes a second to start."""
-    ours = [builds.of_loop(resolve(Spec(name)), allocator).values() for name in OURS]
+    ours = [builds.of_strategy(resolve(Spec(name)), allocator).values() for name in OURS]
     return Library(compiled([builds.driver(allocator), *(build for each in ours for build in each)])[0])
 
 
 @cache
-def _loop(spec, allocator):
-    loop = resolve(Spec.parse(spec))
-    compiled(list(builds.of_loop(loop, allocator).values()))
-    return loop, Code.of(loop, allocator)
+def _built(spec, allocator):
+    return builds.built(resolve(Spec.parse(spec)), allocator)
 
 
 def heap_of(graph, allocator="flat", placement="shuffled", **options):
@@ -34,4 +32,4 @@ def heap_of(graph, allocator="flat", placement="shuffled", **options):
 
 
 def trial(spec, heap):
-    return Trial(*_loop(str(spec), "flat" if isinstance(heap, FlatHeap) else "malloc"), heap)
+    return Trial(_built(str(spec), "flat" if isinstance(heap, FlatHeap) else "malloc"), heap)

@@ -13,7 +13,6 @@ from dropbench.harness.host import require_memory
 from dropbench.kernels.catalog import builds
 from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.heap.image import Image
-from dropbench.kernels.heap.trial import Code
 from dropbench.kernels.toolchain.build import Build
 from dropbench.kernels.toolchain.cache import digest
 from dropbench.results.records import Case, Settings
@@ -31,8 +30,8 @@ class GraphSubject(Subject):
     def __init__(self, case: Case, settings: Settings) -> None:
         super().__init__(case, settings)
         self.source = GraphSource(Spec.parse(case.spec))
-        self.loops = [resolve(Spec.parse(cell.spec)) for cell in case.cells]
-        if case.measure == "churn" and any(loop.replays for loop in self.loops):
+        self.strategies = [resolve(Spec.parse(cell.spec)) for cell in case.cells]
+        if case.measure == "churn" and any(strategy.is_bound for strategy in self.strategies):
             raise InputError("the floor bounds a single drop; leave it out, or use --measure drop")
 
     @classmethod
@@ -43,8 +42,8 @@ class GraphSubject(Subject):
         return self.source.memory_bytes()
 
     def builds(self) -> list[Build]:
-        of_loops = (builds.of_loop(loop, self.case.allocator).values() for loop in self.loops)
-        return [builds.driver(self.case.allocator), *(build for each in of_loops for build in each)]
+        wanted = (builds.of_strategy(strategy, self.case.allocator).values() for strategy in self.strategies)
+        return [builds.driver(self.case.allocator), *(build for each in wanted for build in each)]
 
     def prepare(self, scratch: Path) -> Prepared:
         folder = scratch / digest(self.case.spec, self.case.measure)
@@ -78,7 +77,7 @@ class GraphSubject(Subject):
             GraphBench,
             folder,
             builds.driver(allocator).entry(),
-            [(loop, Code.of(loop, allocator)) for loop in self.loops],
+            [builds.built(strategy, allocator) for strategy in self.strategies],
             allocator=allocator,
             copies=facts["copies"],
             churn=churn,

@@ -1,19 +1,18 @@
 """An IR program in a worker."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dropbench.errors import CellError
 from dropbench.harness.benches.base import Bench
-from dropbench.kernels.catalog.strategies import Loop
-from dropbench.kernels.heap.heaps import Entry
-from dropbench.kernels.heap.trial import Code, entry_of
+from dropbench.kernels.catalog.strategies import Strategy
+from dropbench.kernels.heap.audit import check_balance
+from dropbench.kernels.heap.install import install
 from dropbench.kernels.programs.globals import Global
 from dropbench.kernels.programs.loader import Layout, Loaded, Memory, Tally, count
 from dropbench.kernels.toolchain import foreign
-from dropbench.kernels.toolchain.load import Library
 from dropbench.workloads.ir.interpret.counts import Execution
 from dropbench.workloads.ir.interpret.traps import Trap
 
@@ -21,7 +20,7 @@ STACK_BYTES = 256 << 20
 _STRATEGY_STACK_BYTES = 8 << 20  # Kept back for the strategy that the deepest frame calls.
 
 
-class Probe(NamedTuple):
+class Interpreted(NamedTuple):
     """What the interpreter made of an argument that it could afford: an outcome, or else a memory error."""
 
     arg: int
@@ -29,20 +28,20 @@ class Probe(NamedTuple):
     fault: str = ""
 
 
-class Arm(NamedTuple):
-    """A program after one list of passes. The first arm of a case has had none."""
+class Variant(NamedTuple):
+    """A program after one list of passes. The first variant of a case has had none."""
 
     timed: Path
     counting: Path
     layout: Layout
-    probe: Probe | None
+    interpreted: Interpreted | None
 
 
 class ProgramBench(Bench):
     def __init__(
         self,
-        arms: Sequence[Arm],
-        cells: Sequence[tuple[int, Loop, Code]],
+        variants: Sequence[Variant],
+        cells: Sequence[tuple[int, Strategy]],
         *,
         arg: int,
         expected: int | None,
@@ -50,17 +49,17 @@ class ProgramBench(Bench):
         flat: bool,
         huge_pages: bool = False,
     ) -> None:
-        self._arms, self._cells, self._arg, self._expected = arms, cells, arg, expected
+        self._variants, self._cells, self._arg, self._expected = variants, cells, arg, expected
         self._memory = Memory(heap_bytes, STACK_BYTES - _STRATEGY_STACK_BYTES, flat=flat, huge_pages=huge_pages)
         self._counted: dict[int, tuple[Loaded, Tally]] = {}
         self._timed: dict[int, Loaded] = {}
-        self._left: dict[int, int] = {}  # By arm: the objects that every run must leave on a flat heap.
+        self._left: dict[int, int] = {}  # By variant: the objects that every run must leave on a flat heap.
 
     def check(self, cell: int) -> Mapping[str, float]:
-        arm = self._cells[cell][0]
+        variant = self._cells[cell][0]
         with _traps_as_statuses():
             self._require_answer(self._tally(0).outcome.answer, "the program")
-            outcome, self._left[arm] = self._tally(arm)
+            outcome, self._left[variant] = self._tally(variant)
             self._require_answer(outcome.answer, "the program after its passes")
             if self._memory.arena:
                 self._run(cell)
@@ -68,7 +67,7 @@ class ProgramBench(Bench):
                 self._observe_frees(cell)
         counts, startup = outcome.counts, outcome.startup
         return {
-            "objects": counts.allocations - self._left[arm],
+            "objects": counts.allocations - self._left[variant],
             **{name: value for name, value in vars(counts).items() if name != "cascades"},
             "startup_allocations": startup.allocations,
             "startup_bytes": startup.peak_bytes,
@@ -95,53 +94,52 @@ class ProgramBench(Bench):
         """The mappings go with this object, and each run gives back what it took from a real allocator."""
 
     def _run(self, cell: int, by: str = "run") -> dict[str, int]:
-        arm, loop, code = self._cells[cell]
-        if arm not in self._timed:
-            self._timed[arm] = Loaded(self._arms[arm].timed, self._arms[arm].layout, self._memory)
-        program = self._timed[arm]
-        with program.fresh(entry_of(loop, code)):
+        variant, strategy = self._cells[cell]
+        if variant not in self._timed:
+            self._timed[variant] = Loaded(self._variants[variant].timed, self._variants[variant].layout, self._memory)
+        program = self._timed[variant]
+        install(strategy)
+        with program.fresh():
             startup_ns, elapsed_ns = program.start_up(), program.run(self._arg, by)
             if self._memory.arena:
                 left = self._memory.blocks_in_use() - program.persistent_objects
-                _require_balance(left - self._left.setdefault(arm, left))
+                check_balance(left - self._left.setdefault(variant, left))
         self._require_answer(program.answer, "the timed code")
         return {"elapsed_ns": max(elapsed_ns, 1), "startup_ns": max(startup_ns, 1)}
 
     def _observe_frees(self, cell: int) -> None:
         """Run the timed code with a `free` that counts its calls."""
-        arm, loop, code = self._cells[cell]
-        counter, (outcome, left) = self._counted[arm]
+        variant, strategy = self._cells[cell]
+        counter, (outcome, left) = self._counted[variant]
         if left:
             raise CellError("unsupported", f"it leaks {left:,} objects by design, which only -a flat can reclaim")
         stand_in = {"free": counter.library.address("counted_free")}
-        program = Loaded(self._arms[arm].timed, self._arms[arm].layout, self._memory, stand_in)
+        program = Loaded(self._variants[variant].timed, self._variants[variant].layout, self._memory, stand_in)
         counter.words[Global.FREES] = 0
-        with ExitStack() as stack:
-            if code.timed:
-                library = Library(code.timed, stand_in)
-                strategy = Entry(library.address("drop"), loop.parameter)
-            else:
-                strategy = entry_of(loop, code)
-                stack.enter_context(foreign.interposed_free(stand_in["free"]))
-            with program.fresh(strategy):
-                program.start_up()
-                program.run(self._arg)
-        _require_balance(outcome.startup.allocations + outcome.counts.allocations - counter[Global.FREES])
+        install(strategy, free=stand_in["free"])
+        with foreign.interposed_free(stand_in["free"]), program.fresh():
+            program.start_up()
+            program.run(self._arg)
+        check_balance(outcome.startup.allocations + outcome.counts.allocations - counter[Global.FREES])
         self._require_answer(program.answer, "the timed code")
 
-    def _tally(self, arm: int) -> Tally:
+    def _tally(self, variant: int) -> Tally:
         """The exact counts at the real argument, from a build that has first agreed with the interpreter."""
-        if arm not in self._counted:
-            _, counting, layout, probe = self._arms[arm]
+        if variant not in self._counted:
+            _, counting, layout, interpreted = self._variants[variant]
             program = Loaded(counting, layout, self._memory)
-            if probe and not probe.outcome:
-                raise CellError("memory error", f"{probe.fault} (interpreted with the argument {probe.arg})")
-            if probe and probe.outcome:
-                seen = count(program, probe.arg).outcome
-                if (seen.answer, seen.counts) != (probe.outcome.answer, probe.outcome.counts):
-                    raise CellError("wrong answer", f"at {probe.arg}, compiled code disagrees with the interpreter")
-            self._counted[arm] = program, count(program, self._arg)
-        return self._counted[arm][1]
+            if interpreted and not interpreted.outcome:
+                raise CellError(
+                    "memory error", f"{interpreted.fault} (interpreted with the argument {interpreted.arg})"
+                )
+            if interpreted and interpreted.outcome:
+                seen = count(program, interpreted.arg).outcome
+                if (seen.answer, seen.counts) != (interpreted.outcome.answer, interpreted.outcome.counts):
+                    raise CellError(
+                        "wrong answer", f"at {interpreted.arg}, compiled code disagrees with the interpreter"
+                    )
+            self._counted[variant] = program, count(program, self._arg)
+        return self._counted[variant][1]
 
     def _require_answer(self, answer: int, source: str) -> None:
         """With none given, the first answer seen is the one that all must give."""
@@ -149,12 +147,6 @@ class ProgramBench(Bench):
             self._expected = answer
         if answer != self._expected:
             raise CellError("wrong answer", f"{source} gives {answer}, not {self._expected}")
-
-
-def _require_balance(excess: int) -> None:
-    if excess:
-        status, fault = ("leak", "few") if excess > 0 else ("double free", "many")
-        raise CellError(status, f"one run freed {abs(excess):,} objects too {fault}")
 
 
 @contextmanager

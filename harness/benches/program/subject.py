@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
-from dropbench.harness.benches.program.bench import STACK_BYTES, Arm, Probe, ProgramBench
+from dropbench.harness.benches.program.bench import STACK_BYTES, Interpreted, ProgramBench, Variant
 from dropbench.kernels.catalog import builds
 from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import resolve
-from dropbench.kernels.heap.trial import Code
 from dropbench.kernels.programs.lowering.unit import Unit, lower
 from dropbench.kernels.toolchain.build import Build
 from dropbench.kernels.toolchain.cache import digest
@@ -32,7 +31,7 @@ TIMEOUT_S = 60
 
 # The interpreter is a thousand times slower than compiled code. It gets this long at the real argument,
 # and failing that at a small one.
-PROBE_STEPS = 150_000
+INTERPRETED_STEPS = 150_000
 SMALL_ARGS = (20, 3, 1)
 
 
@@ -53,9 +52,9 @@ class ProgramSubject(Subject):
         self.program = runnable(whole, entry, self.values["arg"] or 0)
         if self.values["arg"] is None:
             raise InputError(f"{case.workload} needs an argument; write it like {Path(spec.name).name}:arg=1000")
-        self.loops = [resolve(Spec.parse(cell.spec)) for cell in case.cells]
-        for cell, loop in zip(case.cells, self.loops, strict=True):
-            if loop.replays or not loop.frees:
+        self.strategies = [resolve(Spec.parse(cell.spec)) for cell in case.cells]
+        for cell, strategy in zip(case.cells, self.strategies, strict=True):
+            if strategy.is_bound or not strategy.frees:
                 raise InputError(f"the strategy {cell.strategy} suits dead graphs only; leave it out for programs")
         arms = dict.fromkeys(cell.passes for cell in case.cells)
         self.arms = {arm: _lowered(self.program, whole.source, entry, arm) for arm in arms}
@@ -70,22 +69,22 @@ class ProgramSubject(Subject):
 
     def builds(self) -> list[Build]:
         allocator, units = self.case.allocator, [lowered.unit for lowered in self.arms.values()]
-        of_loops = (builds.timed(loop.source, allocator) for loop in self.loops if loop.source)
-        return [*(unit.timed(allocator) for unit in units), *(unit.counting() for unit in units), *of_loops]
+        loops = (build for each in self.strategies for build in builds.of_strategy(each, allocator).values())
+        return [*(unit.timed(allocator) for unit in units), *(unit.counting() for unit in units), *loops]
 
     def prepare(self, scratch: Path) -> Prepared:
         allocator, entry, arg = self.case.allocator, self.values["entry"], self.values["arg"]
-        arms: dict[ir.Program, Arm] = {}  # Passes that change nothing share one copy of the code.
+        variants: dict[ir.Program, Variant] = {}  # Passes that change nothing share one copy of the code.
         for program, unit in self.arms.values():
-            if program not in arms:
-                probe = _probe(program, entry, arg)
-                arms[program] = Arm(unit.timed(allocator).entry(), unit.counting().entry(), unit.layout, probe)
-        numbers = {name: list(arms).index(lowered.program) for name, lowered in self.arms.items()}
-        cells = zip(self.case.cells, self.loops, strict=True)
+            if program not in variants:
+                code = unit.timed(allocator).entry(), unit.counting().entry()
+                variants[program] = Variant(*code, unit.layout, _interpreted(program, entry, arg))
+        numbers = {name: list(variants).index(lowered.program) for name, lowered in self.arms.items()}
+        cells = zip(self.case.cells, self.strategies, strict=True)
         bench = partial(
             ProgramBench,
-            list(arms.values()),
-            [(numbers[cell.passes], loop, Code.of(loop, allocator)) for cell, loop in cells],
+            list(variants.values()),
+            [(numbers[cell.passes], builds.built(strategy, allocator)) for cell, strategy in cells],
             arg=arg,
             expected=self.values["expect"],
             heap_bytes=self.values["heap"],
@@ -107,12 +106,12 @@ def _lowered(program: ir.Program, _source: str, entry: str, passes: str) -> _Low
     return _Lowered(program, lower(program, entry))
 
 
-def _probe(program: ir.Program, entry: str, arg: int) -> Probe | None:
+def _interpreted(program: ir.Program, entry: str, arg: int) -> Interpreted | None:
     for tried in (arg, *(small for small in SMALL_ARGS if small < arg)):
         try:
-            return Probe(tried, interpret(program, entry, tried, max_steps=PROBE_STEPS))
+            return Interpreted(tried, interpret(program, entry, tried, max_steps=INTERPRETED_STEPS))
         except MemoryFault as fault:
-            return Probe(tried, None, str(fault))
+            return Interpreted(tried, None, str(fault))
         except Trap:
             continue  # Either it is too long, or compiled code will meet the same trap.
     return None

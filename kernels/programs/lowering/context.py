@@ -70,13 +70,13 @@ class Context:
             calls.add_node(name)
             tail_calls.add_node(name)
             for node in graph.nodes:
-                for position, (step, _) in enumerate(node.steps):
+                for step, _ in node.steps:
                     value = step.expr if isinstance(step, ir.Let) else None
                     if isinstance(value, ir.App):
                         calls.add_edge(name, APPLY)
                     elif isinstance(value, ir.Call) and value.name in self.graphs:
                         calls.add_edge(name, value.name)
-                        if value.args and flow.is_tail_call(node, position):
+                        if step is node.tail_call:
                             tail_calls.add_edge(name, value.name)
         for number, members in enumerate(sorted(map(sorted, nx.strongly_connected_components(tail_calls)))):
             labels, end = {}, 0

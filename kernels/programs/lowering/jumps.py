@@ -35,10 +35,12 @@ class _Writer:
     def write(self) -> list[str]:
         group, shared = self.group, len(self.members) > 1
         arguments = [f"a{index}" for index in range(group.words)]
+        parameters = ["label", *arguments] if shared else arguments
         self._add("@native()")
-        with self._indented(f"def {group.name}({', '.join(['label'] * shared + arguments)}):"):
+        with self._indented(f"def {group.name}({', '.join(parameters)}):"):
             self._add(f"# {', '.join(map(ascii, self.members))}")
-            self._add(*["label = -1"] * (not shared))
+            if not shared:
+                self._add("label = -1")
             if group.loops:
                 with self._loop(0, group.end if shared else 1, head=None if shared else 0):
                     for name in self.members:
@@ -86,10 +88,10 @@ class _Writer:
     def _node(self, node: flow.Node, *, inline_arms: bool) -> None:
         self.steps.enter(node.join.params if node.join else ())
         name, checked = self.steps.graph.function.name, False
-        for position, (step, types) in enumerate(node.steps):
+        for step, types in node.steps:
             callee = _callee(step)
             if callee and isinstance(step, ir.Let) and name not in self.context.constants:
-                if callee in self.members and flow.is_tail_call(node, position):
+                if callee in self.members and step is node.tail_call:
                     words = self.steps.words(getattr(step.expr, "args", ()), types)
                     self._close_frame()
                     self._go(self.group.labels[callee], [f"a{i}" for i in range(len(words))], words)
@@ -125,7 +127,7 @@ class _Writer:
         for position, (number, target, arm) in enumerate(tested):
             rest = (other.cold for _, later, other in arms if later is node.fallback or later.index > target.index)
             hint = "unlikely" if arm.cold else "likely" if all(rest) else ""
-            with self._indented(f"{'el' * bool(position)}if {hint}(tag == {literal(number)}):"):
+            with self._indented(f"{'elif' if position else 'if'} {hint}(tag == {literal(number)}):"):
                 self._nested(target)
         with self._indented("else:" if tested else "if True:"):
             self._add(*no_tag)
@@ -140,12 +142,14 @@ class _Writer:
         self._close_frame()
         self._add(*(f"store(at({self.context.results_at + WORD * i}), {word})" for i, word in enumerate(rest)))
         if not function.params:
-            self._add(*[f"persist({first})"] * (function.type in ir.BOXED_TYPES))
+            if function.type in ir.BOXED_TYPES:
+                self._add(f"persist({first})")
             first = f"end_constant(at({self.context.constants[function.name]}), {first})"
         self._add(f"return {first}")
 
     def _close_frame(self) -> None:
-        self._add(*["close_frame(frame)"] * bool(self.steps.frame_bytes))
+        if self.steps.frame_bytes:
+            self._add("close_frame(frame)")
 
     def _parameters(self, params: Iterable[ir.Param]) -> list[str]:
         return [name for param in params for name in self.steps.names(param.name, param.type)]

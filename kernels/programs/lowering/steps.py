@@ -175,7 +175,7 @@ def _field(target: str, index: int, offset: int = 0) -> str:
 
 def _load(type_: ir.Type, address: str) -> str:
     suffix = _suffix(type_)
-    return f"load{suffix}({address})" + f" & {2**32 - 1}" * (suffix == "_i32")
+    return f"load_i32({address}) & {2**32 - 1}" if suffix == "_i32" else f"load{suffix}({address})"
 
 
 def _suffix(type_: ir.Type) -> str:

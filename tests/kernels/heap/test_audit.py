@@ -68,7 +68,8 @@ def test_each_sample_counts_the_blocks_that_it_freed(broken, fault, status):
 def test_the_timed_build_is_checked_apart_from_the_counting_one(broken, allocator, fault, status):
     heap = heap_of(load_graph("tree:n=100"), allocator)
     loop = trial(f"{broken}:parameter={fault}", heap)
-    loop.code = loop.code._replace(counting=str(compiled([builds.counting(dfs.__name__)])[0]))
+    (right,) = compiled([builds.counting(dfs.__name__)])
+    loop.strategy = loop.strategy._replace(code={**loop.strategy.code, "counting": right})
     with pytest.raises(CellError, match=status):
         loop.check()
     heap.close()

@@ -109,7 +109,7 @@ def test_the_timed_region_takes_no_page_fault():
 
     def faults():
         before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
-        heap.drop(loop.entry)
+        heap.drop()
         return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
 
     assert on_kernel_thread(faults) <= 2  # The heap spans some 2,000 pages. Python itself may touch a new one.

@@ -12,7 +12,7 @@ from dropbench.workloads.graphs.catalog import GENERATORS
 from dropbench.workloads.graphs.graph import SCALAR, assemble
 from dropbench.workloads.graphs.oracle import outcome
 
-ORDERED = [name for name in OURS if STRATEGIES[name].frees and not STRATEGIES[name].replays]
+ORDERED = [name for name in OURS if STRATEGIES[name].frees and not STRATEGIES[name].is_bound]
 
 
 def spec_of(strategy, capacity):
@@ -51,7 +51,7 @@ def test_every_loop_frees_the_oracles_set_on_every_allocator(allocator, graph):
     for strategy in OURS:
         loop = trial(strategy, heap)
         freed = loop.check().freed
-        assert sorted(freed) == (np.flatnonzero(outcome(graph).freed).tolist() if loop.loop.frees else [])
+        assert sorted(freed) == (np.flatnonzero(outcome(graph).freed).tolist() if loop.strategy.frees else [])
         assert loop.time_drop() > 0
     heap.close()
 

@@ -20,7 +20,7 @@ from dropbench.kernels.toolchain.build import Build, compiled, generated
 from dropbench.kernels.toolchain.load import Library
 
 ANSWER = """
-from dropbench.kernels.machine import native
+from dropbench.kernels.intrinsics.machine import native
 from constant import VALUE
 
 @native()
@@ -106,7 +106,7 @@ def test_numba_settings_have_caches_of_their_own_and_are_recorded(monkeypatch):
     (plain,) = compiled([optimised])
     assert cache.read(plain) != cache.read(usual)
     assert this_host().variables == {"NUMBA_OPT": "0"}
-    assert type(loop)(loop.loop, loop.code._replace(timed=str(plain)), heap).time_drop() > 0
+    assert type(loop)(loop.strategy._replace(code={"timed": plain}), heap).time_drop() > 0
 
 
 def test_a_disabled_jit_is_refused(tiny, monkeypatch):
@@ -140,7 +140,7 @@ def test_a_loop_that_does_not_compile_gets_one_line(tmp_path, text, cause):
 
 HOLDER = """
 import sys, time, pathlib
-from dropbench.kernels.native import locks
+from dropbench import locks
 locks.HEARTBEAT_S = 0.05
 with locks.held(pathlib.Path(sys.argv[1]), "a test"):
     print(flush=True)
