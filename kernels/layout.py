@@ -34,6 +34,7 @@ PAGE_WORDS = 4  # Per page in the page table, as below.
 PAGE_FREE_AT, PAGE_USED_AT, PAGE_NEXT_AT, PAGE_CLASS_AT = 0, 8, 16, 24
 SIZE_CLASSES = 160
 
+THREAD_WORDS = 256  # What each thread has for a recycling strategy to keep its blocks in.
 LOOKAHEAD = 64  # How many entries of its list the floor prefetches ahead.
 
 # Exit statuses with which native code ends its process, since it cannot raise.
@@ -54,7 +55,8 @@ class State(IntEnum):
     ARENA_END = 8
     CURRENT_PAGES = 16  # Per size class, the page to allocate from.
     WAITING_PAGES = CURRENT_PAGES + SIZE_CLASSES  # Per size class, a stack of other pages with room.
-    EVENTS = WAITING_PAGES + SIZE_CLASSES  # A counter per Event.
+    THREAD = WAITING_PAGES + SIZE_CLASSES  # The words that a recycling strategy has to itself.
+    EVENTS = THREAD + THREAD_WORDS  # A counter per Event.
     WORDS = EVENTS + 16
 
 

@@ -73,7 +73,7 @@ def check_balance(excess: int) -> None:
     """`excess` is how many more blocks are allocated than should be."""
     if excess:
         status, fault = ("leak", "few") if excess > 0 else ("double free", "many")
-        raise CellError(status, f"one sample freed {abs(excess):,} blocks too {fault}")
+        raise CellError(status, f"one sample freed {abs(excess):,} objects too {fault}")
 
 
 def check_survivors(heap: Heap) -> None:

@@ -17,7 +17,7 @@ from dropbench.kernels.toolchain.build import Build
 from dropbench.kernels.toolchain.cache import digest
 from dropbench.results.records import Case, Settings
 from dropbench.workloads.graphs.graph import Graph
-from dropbench.workloads.graphs.source import GraphSource, shape_of
+from dropbench.workloads.graphs.source import GraphSource, memory_to_measure, shape_of
 from dropbench.workloads.spec import Key, Spec
 
 # The cheapest loop frees this many objects in 16 microseconds, and reading the clock takes 0.05.
@@ -50,7 +50,10 @@ class GraphSubject(Subject):
         if not folder.exists():  # The same workload on another allocator has the same image.
             copies = self.source.batch(BATCH_OBJECTS)
             if not len(copies[0].roots):
-                raise InputError(f"{self.case.workload} has no root to drop: every object has a parent")
+                raise InputError(
+                    f"{self.case.workload} has no root to drop: every object has a parent; "
+                    "in an edge list, add a row whose parent is a new id"
+                )
             self._save(copies, folder)
         return self._prepared(folder)
 
@@ -64,8 +67,7 @@ class GraphSubject(Subject):
 
     def _save(self, copies: list[Graph], folder: Path) -> None:
         values, first = self.source.values, copies[0]
-        # A file's own size says nothing of its objects' sizes. A worker holds the heap, and a copy to restore.
-        require_memory(2 * sum(int(copy.sizes.sum()) for copy in copies), self.case.workload)
+        require_memory(memory_to_measure(copies), self.case.workload)
         Image.of(copies, values["placement"], values["seed"], bystanders=self.case.measure == "churn").save(folder)
         facts = {"fingerprint": first.fingerprint(), "shape": shape_of(first), "copies": len(copies)}
         (folder / "facts.json").write_text(json.dumps(facts))
