@@ -3,7 +3,6 @@
 Each prints a table, and exits 1 if it misses its target. Timed effects are `dropbench run passes`.
 """
 
-import sys
 import tempfile
 import timeit
 from collections import Counter
@@ -12,6 +11,9 @@ from functools import partial
 from pathlib import Path
 
 import typer
+from checks.ground_oracle import compare_with_lean
+from checks.pass_oracle import check_order, random_order
+from checks.random_programs import random_program
 
 from dropbench import workloads
 from dropbench.kernels.lean.installation import find_lean
@@ -20,11 +22,6 @@ from dropbench.workloads.ir.interpret.interpreter import interpret
 from dropbench.workloads.ir.passes.registry import PASSES, optimize, run_passes
 from dropbench.workloads.ir.text.parser import parse, read
 from dropbench.workloads.ir.text.printer import show
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
-from ground_oracle import compare_with_lean
-from pass_oracle import check_order, random_order
-from random_programs import random_program
 
 PROGRAMS = Path(workloads.__file__).with_name("programs")
 MODULES = [

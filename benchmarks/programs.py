@@ -19,6 +19,8 @@ import time
 from functools import partial
 from pathlib import Path
 
+from checks.compiled_oracle import assert_random_programs_agree
+
 from dropbench.harness.benches.program.bench import STACK_BYTES
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
@@ -97,9 +99,6 @@ def compile_times(folder: Path) -> bool:
 
 def agree(seeds: range) -> bool:
     """The tests run the first few seeds of this."""
-    sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
-    from compiled_oracle import assert_random_programs_agree
-
     assert_random_programs_agree(seeds)
     print(f"{len(seeds)} programs give the interpreter's answers and counts")
     return True

@@ -2,8 +2,7 @@
 
 from functools import cache
 
-from random_programs import random_program
-
+from checks.random_programs import random_program
 from dropbench.kernels.catalog import builds
 from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.heap.install import install

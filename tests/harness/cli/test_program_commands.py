@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from compiled_oracle import assert_agree, load
+from checks.compiled_oracle import assert_agree, load
 from ir_samples import FEATURES, LEAN_ANSWERS, shipped
 
 from dropbench.kernels.lean.importer import export

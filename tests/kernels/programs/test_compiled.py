@@ -2,7 +2,7 @@ import itertools
 from functools import partial
 
 import pytest
-from compiled_oracle import assert_agree, assert_random_programs_agree, load, run
+from checks.compiled_oracle import assert_agree, assert_random_programs_agree, load, run
 from ir_samples import FEATURES, LEAN_ANSWERS, nested, shipped
 
 from dropbench.errors import InputError

@@ -2,8 +2,8 @@ import random
 from textwrap import indent
 
 import pytest
+from checks.random_programs import random_text
 from ir_samples import FEATURES, branches, shipped
-from random_programs import random_text
 
 from dropbench.errors import InputError
 from dropbench.workloads.ir.interpret.interpreter import interpret

@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from ground_oracle import compare_with_lean
-from pass_oracle import check_order, random_order
-from random_programs import random_program
+from checks.ground_oracle import compare_with_lean
+from checks.pass_oracle import check_order, random_order
+from checks.random_programs import random_program
 
 from dropbench import workloads
 from dropbench.workloads.ir import syntax as ir
