@@ -1,6 +1,6 @@
 """Workloads in plain words, for the sentences of a report."""
 
-from dropbench.workloads.graphs.catalog import GENERATORS
+from dropbench.workloads.graphs.catalog import CAPTURES, GENERATORS
 from dropbench.workloads.graphs.source import GraphSource
 from dropbench.workloads.programs.catalog import DEFAULT_ENTRY, program_keys, shipped_name
 from dropbench.workloads.spec import Spec
@@ -16,7 +16,8 @@ def describe_graph(spec: Spec) -> str:
     given = {key: value for key, value in values.items() if value != source.keys[key].default}
     placed = _PLACED.get(values["placement"], "")
     if source.path:
-        phrase = f"the {placed}heap in {spec.written or spec.name}"
+        home = f"of {CAPTURES[source.name].noun}" if source.name in CAPTURES else f"in {spec.written or spec.name}"
+        phrase = f"the {placed}heap {home}"
         details = ["without its gaps"] if values["placement"] == "sequential" else []
     else:
         phrase = f"{placed}{GENERATORS[source.name].noun} of {_objects(values['n'])}"

@@ -1,6 +1,7 @@
 """The workloads that have names, and their keys."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.workloads.spec import Key, one_of, share, whole
@@ -23,20 +24,27 @@ GENERATOR_KEYS = {
 }
 
 
-class Generator(NamedTuple):
+class NamedGraph(NamedTuple):
     summary: str
-    noun: str  # What a sentence calls one such shape.
+    noun: str  # What a sentence calls it.
     own_keys: Mapping[str, Key] = {}
 
 
 GENERATORS = {
-    "wide": Generator("an array of small objects", "array"),
-    "list": Generator("a linked list", "list"),
-    "tree": Generator("a complete tree", "tree", {"arity": Key(2, whole(1, 1 << 30), "children per node")}),
-    "dag": Generator(
+    "wide": NamedGraph("an array of small objects", "array"),
+    "list": NamedGraph("a linked list", "list"),
+    "tree": NamedGraph("a complete tree", "tree", {"arity": Key(2, whole(1, 1 << 30), "children per node")}),
+    "dag": NamedGraph(
         "a tree with shared nodes",
         "tree with shared nodes",
         {"sharing": Key(1, whole(1, 64), "extra references per node")},
     ),
-    "mix": Generator("every kind of object, in the cascade sizes of the Lean elaborator", "Lean-like mix"),
+    "mix": NamedGraph("every kind of object, in the cascade sizes of the Lean elaborator", "Lean-like mix"),
 }
+# Each is captures/NAME.npz. captures/README.md gives the command that made it.
+CAPTURES = {"elaborator": NamedGraph("a sample of what Lean's elaborator really freed", "Lean's elaborator")}
+NAMED_GRAPHS = GENERATORS | CAPTURES
+
+
+def capture_path(name: str) -> Path:
+    return Path(__file__).with_name("captures") / f"{name}.npz"

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from dropbench.errors import InputError
-from dropbench.workloads.graphs.catalog import FILE_KEYS, GENERATOR_KEYS, GENERATORS
+from dropbench.workloads.graphs.catalog import (
+    CAPTURES,
+    FILE_KEYS,
+    GENERATOR_KEYS,
+    GENERATORS,
+    NAMED_GRAPHS,
+    capture_path,
+)
 from dropbench.workloads.graphs.generators.generate import generate
 from dropbench.workloads.graphs.graph import Graph
 from dropbench.workloads.programs.catalog import PROGRAMS, shipped_name
@@ -22,13 +29,14 @@ class GraphSource:
 
     def __init__(self, spec: Spec) -> None:
         self.spec, self.name = spec, spec.name.lower()
-        self.path = None if self.name in GENERATORS else spec.path
+        file = capture_path(self.name) if self.name in CAPTURES else spec.path
+        self.path = None if self.name in GENERATORS else file
         if self.path and not self.path.exists():
             if self.path.suffix or len(self.path.parts) > 1:
                 raise InputError(f"there is no workload file {spec.name!r}")
             if shipped_name(spec.name):
                 raise InputError(f"{spec.name} is a program, and has no graph; name a generator or a heap's file")
-            raise spec.unknown("workload", [*GENERATORS, *PROGRAMS])
+            raise spec.unknown("workload", [*NAMED_GRAPHS, *PROGRAMS])
         self.keys: Mapping[str, Key] = FILE_KEYS if self.path else GENERATOR_KEYS | dict(GENERATORS[self.name].own_keys)
         self.values = spec.resolve(self.keys)
         if self.values.get("surviving", 0) + self.values.get("persistent", 0) >= 1:

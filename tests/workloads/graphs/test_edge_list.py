@@ -125,6 +125,7 @@ def test_a_file_as_people_save_it_gives_the_clean_graph(read, text):
     ("text", "message"),
     [
         ("", "line 1: '' is no header"),
+        ("parent,size\n", "line 1: the header has no column 'child'"),
         ("a,b\n", "line 1: 'a,b' is no header"),
         ("parent,child\n\n", "no rows"),
         ("parent,child,Child\n", "line 1: two columns"),

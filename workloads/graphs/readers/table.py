@@ -103,6 +103,8 @@ def _supply_header(path: Path, head: list[str], required: Collection[str]) -> tu
     cells = _cells(line, separator)
     if len(cells) == len(required) and all(map(str.isdecimal, cells)):
         return number - 1, separator, list(required)
+    if 0 < len(missing := set(required) - set(map(str.lower, cells))) < len(required):
+        raise InputError(f"{path}, line {number}: the header has no column {min(missing)!r}; add or rename one")
     header = separator.join([*required, *(f"column{index + 1}" for index in range(len(required), len(cells)))])
     tabs = ", with real tabs" if separator == "\t" else ""
     raise InputError(
