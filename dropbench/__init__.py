@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from dropbench.errors import CellError, InputError
 
 if TYPE_CHECKING:
-    from dropbench.harness.api import inspect, load, load_graph, run, sweep
+    from dropbench.harness.api import inspect, load, load_graph, run, samples, sweep, time
     from dropbench.workloads.graphs.graph import Graph
     from dropbench.workloads.graphs.readers.python_objects import graph_from_objects
     from dropbench.workloads.graphs.readers.saved import save_graph
 else:
     _HOMES = {
-        **dict.fromkeys(("inspect", "load", "load_graph", "run", "sweep"), "harness.api"),
+        **dict.fromkeys(("inspect", "load", "load_graph", "run", "samples", "sweep", "time"), "harness.api"),
         "Graph": "workloads.graphs.graph",
         "graph_from_objects": "workloads.graphs.readers.python_objects",
         "save_graph": "workloads.graphs.readers.saved",
@@ -25,6 +25,9 @@ else:
         if name not in _HOMES:
             raise AttributeError(f"module 'dropbench' has no attribute {name!r}")
         return getattr(import_module(f"dropbench.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__
 
 
 __all__ = [
@@ -36,6 +39,8 @@ __all__ = [
     "load",
     "load_graph",
     "run",
+    "samples",
     "save_graph",
     "sweep",
+    "time",
 ]

@@ -12,8 +12,11 @@ class CellError(Exception):
     """A cell gets no time. `status` is a word or two for the results, and `detail` says more."""
 
     def __init__(self, status: str, detail: str) -> None:
-        super().__init__(f"{status}: {detail}")
+        super().__init__(status, detail)  # Both, so that it can be pickled.
         self.status, self.detail = status, detail
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.detail}"
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -4,6 +4,7 @@ Their keywords are the keys of a suite file, with `suite`, `out`, `scheduler` an
 """
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,21 +13,32 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from dropbench.errors import InputError
 from dropbench.harness.plan.planning import make_plan
-from dropbench.harness.plan.suite import Suite
+from dropbench.harness.plan.suite import Suite, command_line
+from dropbench.harness.run.coordinator import new_folder
 from dropbench.harness.run.inspection import inspect_workload
 from dropbench.harness.run.launch import execute, write_outputs
 from dropbench.harness.run.progress import Progress
+from dropbench.results import summary
 from dropbench.results.folder import read_run
 from dropbench.results.records import Kind
-from dropbench.results.summary import summarize
 from dropbench.workloads.graphs.graph import Graph
 from dropbench.workloads.graphs.readers.saved import save_graph
 from dropbench.workloads.graphs.source import GraphSource
 from dropbench.workloads.spec import Spec
 
+GRAPHS = "graphs"
+
 Text: TypeAlias = str | os.PathLike[str]
 Workload: TypeAlias = Text | Graph
+
+
+def time(commands: str | Sequence[str], strategies: Text | Sequence[Text] = (), **options: Any) -> pd.DataFrame:
+    """Time commands against the first; or, with strategies, each command with each in place of Lean's loop."""
+    if not commands:
+        raise InputError("there is no command to time; give one, or a list of them")
+    return _measure("time", (), strategies, options | {"commands": commands})
 
 
 def run(
@@ -45,14 +57,20 @@ def sweep(
 
 def load(folder: Text) -> pd.DataFrame:
     """The summary of a stored run, finished or not."""
-    table = summarize(read_run(Path(folder)))
+    table = summary.summarize(read_run(Path(folder)))
     table.attrs["folder"] = Path(folder)
     return table
 
 
+def samples(folder: Text) -> pd.DataFrame:
+    """A stored run's raw samples, one to a row."""
+    return summary.samples(read_run(Path(folder)))
+
+
 def inspect(workload: Workload, strategy: Text = "dfs", *, order: bool = False) -> dict[str, Any]:
     """A workload's shape, and exactly what a strategy does to it."""
-    with _specs(workload) as (spec,):
+    with _saved_graphs() as graphs:
+        (spec,) = _specs(workload, graphs)
         return inspect_workload(spec, os.fspath(strategy), order=order)
 
 
@@ -64,23 +82,40 @@ def load_graph(spec: Text) -> Graph:
 def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any]) -> pd.DataFrame:
     suite_file, out, scheduler = (options.pop(key, None) for key in ("suite", "out", "scheduler"))
     progress = Progress(quiet=options.pop("quiet", False))
-    with _specs(workloads) as workload_specs, _specs(strategies) as strategy_specs:
-        suite = Suite.of({"workloads": workload_specs, "strategies": strategy_specs, **options}).over(suite_file)
-        command = f"dropbench.{kind}({suite.workloads}, {suite.strategies})"
-        plan = make_plan(kind, suite, command=command, distributed=scheduler is not None)
-        measured = execute(plan, None if out is None else Path(out), progress, scheduler=scheduler)
+    with _saved_graphs() as graphs:
+        given = Suite.of({"workloads": _specs(workloads, graphs), "strategies": _specs(strategies, graphs), **options})
+        command = command_line(kind, given, suite_file, scheduler)
+        plan = make_plan(kind, given.over(suite_file), command=command, distributed=scheduler is not None)
+        if plan.note:
+            progress.say(plan.note)
+        folder = None if out is None else Path(out)
+        if any(graphs.iterdir()):  # The run keeps them, so that its command can be run again.
+            folder = folder or new_folder(plan)
+            plan = plan.model_copy(update={"command": plan.command.replace(str(graphs), _quoted(folder / GRAPHS))})
+        measured = execute(plan, folder, progress, scheduler=scheduler)
+        if any(graphs.iterdir()):
+            shutil.copytree(graphs, measured.folder / GRAPHS, dirs_exist_ok=True)
     write_outputs(measured)
     return load(measured.folder)
 
 
+def _quoted(path: Path) -> str:
+    """To stand inside a word that is in single quotes already, as a spec with a label is."""
+    return str(path.absolute()).replace("'", "'\\''")
+
+
 @contextmanager
-def _specs(given: Any) -> Iterator[list[str]]:
-    """One item or several, as specs. A graph is saved for as long as the block lasts."""
+def _saved_graphs() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="dropbench-graphs-") as folder:
-        specs = []
-        for number, item in enumerate([given] if isinstance(given, str | os.PathLike | Graph) else given, 1):
-            if isinstance(item, Graph):
-                save_graph(item, Path(folder, f"{number}.npz"))
-                item = f"{folder}/{number}.npz:label=graph {number}"
-            specs.append(os.fspath(item))
-        yield specs
+        yield Path(folder)
+
+
+def _specs(given: Any, graphs: Path) -> list[str]:
+    """One item or several, as specs. A graph is saved in the folder."""
+    specs = []
+    for number, item in enumerate([given] if isinstance(given, str | os.PathLike | Graph) else given, 1):
+        if isinstance(item, Graph):
+            save_graph(item, graphs / f"{number}.npz")
+            item = f"{graphs}/{number}.npz:label=graph {number}"
+        specs.append(os.fspath(item))
+    return specs

@@ -3,6 +3,7 @@
 import platform
 import resource
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,12 +28,26 @@ def require_support(settings: Settings) -> None:
             raise InputError("--huge-pages needs Linux with transparent huge pages enabled; leave it out")
 
 
+def free_memory_bytes() -> int:
+    """The least that the machine and this process's control groups allow."""
+    return min([psutil.virtual_memory().available, *cgroup_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
+
+
+def cgroup_limits(membership: Path, root: Path) -> Iterator[int]:
+    """The memory limit of each control group that holds this process, as a batch job's or a container's does."""
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, name = (root / "memory", "memory.limit_in_bytes") if controllers else (root, "memory.max")
+        for folder in (own := Path(group.lstrip("/")), *own.parents):
+            with suppress(OSError, ValueError):  # No limit is written "max".
+                yield int((mount / folder / name).read_text())
+
+
 def require_memory(needed_bytes: int, workload: str) -> None:
-    """Refuse a heap that the machine, its container or `ulimit -v` has no room for."""
-    limits = [psutil.virtual_memory().available]
-    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
+    """Refuse a heap that the machine, its control groups or `ulimit -v` have no room for."""
+    limits = [free_memory_bytes()]
     if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         limits.append(cap - psutil.Process().memory_info().vms)
     if needed_bytes > min(limits):

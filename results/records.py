@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 FORMAT = 2
 OK = "ok"
+OWN_ALLOCATOR = "own"  # Of a command that keeps the allocator that it has.
 MAX_WORKERS = 1000
 NOISE_BAND, COMMAND_NOISE_BAND = 0.02, 0.01
 # The default time limits. The last is for one command under three strategies.

@@ -78,6 +78,8 @@ class Subject(ABC):
 
     measures: ClassVar[tuple[str, ...]]  # That suit it. The first is the default.
     takes_passes: ClassVar[bool] = False
+    runs_commands: ClassVar[bool] = False  # Then its case has a `Setup`.
+    baseline: ClassVar[str] = "dfs"  # The strategy that a sweep is judged against.
 
     def __init__(self, case: "Case", settings: "Settings") -> None:
         self.case, self.settings = case, settings

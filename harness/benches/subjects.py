@@ -13,21 +13,28 @@ from dropbench.results.records import Case, Settings
 from dropbench.workloads.programs.catalog import path_of
 from dropbench.workloads.spec import Key, Spec
 
-# By a file's suffix, and imported only when met. All else is a graph.
+COMMAND_MEASURE = "command"
+
+# By measure, and imported only when met. All else is a graph.
 SUBJECTS = {
-    ".ir": "dropbench.harness.benches.program.subject:ProgramSubject",
-    ".lean": "dropbench.harness.benches.command.subject:ExecutableSubject",
+    "run": "dropbench.harness.benches.program.subject:ProgramSubject",
+    "program": "dropbench.harness.benches.command.program:LeanProgramSubject",
+    COMMAND_MEASURE: "dropbench.harness.benches.command.subject:CommandSubject",
 }
+_MEASURES = {".ir": "run", ".lean": "program"}  # By a file's suffix.
 
 
-def subject_class(spec: Spec) -> type[Subject]:
-    suffix = path_of(spec.name).suffix.lower()
-    found: type[Subject] = resolve_name(SUBJECTS[suffix]) if suffix in SUBJECTS else GraphSubject
+def subject_with_measure(measure: str) -> type[Subject]:
+    found: type[Subject] = resolve_name(SUBJECTS[measure]) if measure in SUBJECTS else GraphSubject
     return found
 
 
+def subject_class(spec: Spec) -> type[Subject]:
+    return subject_with_measure(_MEASURES.get(path_of(spec.name).suffix.lower(), ""))
+
+
 def subject_of(case: Case, settings: Settings) -> Subject:
-    kind = subject_class(Spec.parse(case.spec))
+    kind = subject_with_measure(case.measure)
     if case.cells[-1].role == "control" and kind is not GraphSubject:
         return _ControlledSubject(case, settings)
     return kind(case, settings)

@@ -8,21 +8,19 @@ from typing import Annotated
 import typer
 
 from dropbench.errors import InputError
-from dropbench.harness.cli.options import Options, with_options
-from dropbench.harness.cli.output import exit_if_failed, present
+from dropbench.harness.cli.options import FOR_HEAPS, Options, with_options
+from dropbench.harness.cli.output import conclude
 from dropbench.workloads.programs.catalog import lean_sources, spelt
 from dropbench.workloads.spec import Spec
 
-PROGRAM_BUDGET_S = 10.0
 
-
-@with_options(without=("workloads", "measures", "passes"))
+@with_options(without=FOR_HEAPS)
 def lean(
     options: Options,
     program: Annotated[str, typer.Argument(metavar="PROGRAM.lean", help="A file with a `main`, or a shipped name.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="For the program.")] = None,
 ) -> None:
-    """Time a whole Lean program, stock and relinked with each strategy."""
+    """Build a Lean program, and time it with each strategy in place of Lean's loop."""
     from urllib.parse import quote
 
     from dropbench.harness.plan.planning import DEFAULT_STRATEGIES
@@ -34,12 +32,5 @@ def lean(
     label = " ".join(f"{Path(program).name} {words}".replace(",", " ").split())
     workload = Spec(str(path), {"label": label} | ({"args": quote(words)} if words else {}))
     others = [text for text in options.table.get("strategies", DEFAULT_STRATEGIES) if text.lower() != "lean"]
-    table = {
-        "budget_s": PROGRAM_BUDGET_S,
-        **options.table,
-        "workloads": [str(workload)],
-        "strategies": ["lean", *others],
-    }
-    measured = options.execute(replace(options, table=table).plan("run"))
-    present(measured)
-    exit_if_failed(measured)
+    options = replace(options, table={**options.table, "workloads": [str(workload)], "strategies": ["lean", *others]})
+    conclude(options.execute(options.plan("run")))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dropbench.harness.cli.output import print_rows
 from dropbench.kernels.catalog.allocators import ALLOCATORS
 from dropbench.kernels.catalog.strategies import STRATEGIES
-from dropbench.workloads.graphs.catalog import GENERATOR_KEYS, GENERATORS
+from dropbench.workloads.graphs.catalog import CAPTURES, GENERATOR_KEYS, GENERATORS
 from dropbench.workloads.programs.catalog import PROGRAMS, lean_sources, program_keys
 from dropbench.workloads.spec import Key
 
@@ -17,6 +17,7 @@ def list_names() -> None:
             *(row for name, each in GENERATORS.items() for row in [(name, each.summary), *_keys(each.own_keys)]),
             ("each of those takes", ""),
             *_keys(GENERATOR_KEYS),
+            *((name, each.summary) for name, each in CAPTURES.items()),
             ("FILE or FOLDER", ".olean, an edge list (.csv) or a saved graph (.npz); takes placement and seed"),
         ],
         "Programs (-w)": [

@@ -1,6 +1,5 @@
 """The command line."""
 
-import io
 import os
 import sys
 import traceback
@@ -23,9 +22,12 @@ from dropbench.harness.cli.options import expanded
 from dropbench.harness.cli.output import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED, EXIT_OUR_FAULT
 from dropbench.harness.cli.report import report
 from dropbench.harness.cli.run import run
+from dropbench.harness.cli.surroundings import outlive_readers, stopping_as_by_ctrl_c
 from dropbench.harness.cli.sweep import sweep
+from dropbench.harness.cli.time import time
 
 COMMANDS: dict[str, Callable[..., None]] = {
+    "time": time,
     "run": run,
     "sweep": sweep,
     "nightly": nightly,
@@ -78,23 +80,24 @@ def _fail(message: object, status: int) -> NoReturn:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    outlive_readers()
     words = sys.argv[1:] or ["--help"]
-    try:
-        sys.exit(_app(words[0])(words, prog_name="dropbench", standalone_mode=False))
-    except InputError as error:
-        _fail(error, EXIT_BAD_INPUT)
-    except CellError as error:
-        _fail(error, EXIT_CELL_FAILED)
-    except typer.TyperException as error:
-        _fail(error.format_message(), EXIT_BAD_INPUT)
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, EXIT_BAD_INPUT)
-    except MemoryError:
-        _fail("out of memory; use a smaller workload", EXIT_BAD_INPUT)
-    except (KeyboardInterrupt, typer.Abort):
-        sys.exit(EXIT_INTERRUPTED)
-    except Exception:
-        traceback.print_exc()
-        sys.exit(EXIT_OUR_FAULT)
+    with stopping_as_by_ctrl_c() as signals:
+        try:
+            status = _app(words[0])(words, prog_name="dropbench", standalone_mode=False)
+        except InputError as error:
+            _fail(error, EXIT_BAD_INPUT)
+        except CellError as error:
+            _fail(error, EXIT_CELL_FAILED)
+        except typer.TyperException as error:
+            _fail(error.format_message(), EXIT_BAD_INPUT)
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else error, EXIT_BAD_INPUT)
+        except MemoryError:
+            _fail("out of memory; use a smaller workload", EXIT_BAD_INPUT)
+        except (KeyboardInterrupt, typer.Abort):
+            status = EXIT_INTERRUPTED
+        except Exception:
+            traceback.print_exc()
+            status = EXIT_OUR_FAULT
+    sys.exit(128 + signals[0] if signals else status)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dropbench.errors import InputError
+from dropbench.harness.cli.surroundings import require_no_input
 
 if TYPE_CHECKING:
     from dropbench.harness.plan.keys import SuiteKey
@@ -23,6 +24,9 @@ SuiteFile = Annotated[
     str | None,
     typer.Argument(metavar="[SUITE.toml]", help="A suite file, or a built-in suite's name.", show_default=False),
 ]
+
+# The options that mean nothing to a command that times only commands.
+FOR_HEAPS = ("workloads", "commands", "measures", "passes", "runner", "cache", "huge_pages")
 
 # The options that no suite file has.
 _OWN = {
@@ -43,7 +47,12 @@ class Options:
         from dropbench.harness.plan.suite import Suite
 
         suite = Suite.of(self.table).over(suite_file)
-        return make_plan(kind, suite, command=_typed_command(), distributed=self.scheduler is not None)
+        plan = make_plan(kind, suite, command=_typed_command(), distributed=self.scheduler is not None)
+        if any(case.setup and not case.setup.input for case in plan.cases):
+            require_no_input()
+        if plan.note:
+            print(plan.note, file=sys.stderr)
+        return plan
 
     def execute(self, plan: "Plan") -> "Run":
         """Carry out the run, and say how to resume it if it is cut short."""
@@ -55,15 +64,22 @@ class Options:
             return execute(plan, self.out, Progress(), scheduler=self.scheduler, on_start=folders.append)
         except (KeyboardInterrupt, OSError):
             if folders:
-                resume = _typed_command() if self.out else _typed_command("--out", str(folders[0]))
+                resume = _typed_command("--out", str(folders[0]))
                 print(f"Stopped. Finished workers are kept. To resume: {resume}", file=sys.stderr)
             raise
 
 
 def _typed_command(*more_options: str) -> str:
-    words = ["dropbench", *sys.argv[1:]]
-    end = words.index("--") if "--" in words else len(words)
-    return shlex.join([*words[:end], *more_options, *words[end:]])
+    """As it was typed but for `--out`, with which it would only resume."""
+    typed = sys.argv[1:]
+    end = typed.index("--") if "--" in typed else len(typed)
+    options, words = iter(typed[:end]), ["dropbench"]
+    for word in options:
+        if word == "--out":
+            next(options, None)
+        elif not word.startswith("--out="):
+            words.append(word)
+    return shlex.join([*words, *more_options, *typed[end:]])
 
 
 def with_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -104,7 +120,7 @@ def expanded(command: Command) -> Command:
 def _annotation(key: "SuiteKey") -> Any:
     """Values stay text, for the suite to check as it does a file's."""
     kind = {"switch": bool, "one": str, "many": list[str]}[key.takes]
-    flags = [f"{key.flag}/--no-{key.flag[2:]}" if kind is bool else key.flag, *filter(None, [key.short_flag])]
+    flags = [f"{key.flag}/{key.negated_flag}" if kind is bool else key.flag, *filter(None, [key.short_flag])]
     return Annotated[kind | None, typer.Option(*flags, metavar=key.metavar, help=key.help, show_default=False)]
 
 

@@ -19,6 +19,12 @@ def present(run: "Run") -> None:
     print_run(run, write_outputs(run))
 
 
+def conclude(run: "Run") -> None:
+    """Present a run that has just been measured, and exit as it calls for."""
+    present(run)
+    exit_if_failed(run)
+
+
 def exit_if_failed(run: "Run") -> None:
     if run.failures:
         raise typer.Exit(EXIT_CELL_FAILED)

@@ -5,39 +5,25 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, NamedTuple
 
 from dropbench.errors import InputError, unknown
-from dropbench.harness.benches.subjects import subject_class, subject_of
+from dropbench.harness.benches.base import Subject
+from dropbench.harness.benches.subjects import COMMAND_MEASURE, subject_class, subject_of, subject_with_measure
 from dropbench.harness.host import require_support
-from dropbench.harness.plan import provenance
+from dropbench.harness.plan import provenance, wording
 from dropbench.harness.plan.keys import Group
+from dropbench.harness.plan.places import Homes, located_allocator, located_strategy, located_workload, setup_of
+from dropbench.harness.plan.points import Point, Vary, points, vary_of
 from dropbench.harness.plan.suite import Suite
 from dropbench.kernels.catalog import strategies as catalog
-from dropbench.kernels.catalog.allocators import ALLOCATORS, allocator_of
-from dropbench.results.records import Case, Cell, Kind, Plan, Settings
-from dropbench.workloads.graphs.catalog import GENERATORS
-from dropbench.workloads.programs.catalog import shipped_name
-from dropbench.workloads.spec import Key, Spec, whole, written_whole
+from dropbench.kernels.catalog.allocators import allocator_of
+from dropbench.results.records import OWN_ALLOCATOR, Case, Cell, Kind, Plan, Role, Settings, Setup
+from dropbench.workloads.spec import Spec
 
 MAX_CELLS = 10_000
 DEFAULT_STRATEGIES = ["dfs", "deque"]
-DEFAULT_CAPACITIES = "1..1024"
 STOCK_PYPERF_PROCESSES = 20
-
-Vary = Mapping[str, list[str]]
-
-
-class _Point(NamedTuple):
-    """A spec at one point of a sweep."""
-
-    spec: Spec
-    series: str
-    varied: dict[str, Any]
-    definition: dict[str, str]
 
 
 def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = False) -> Plan:
@@ -49,17 +35,18 @@ def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = Fal
     require_support(settings)
     cases = [case for grid in suite.grids() for case in _cases(kind, grid, suite.homes)]
     _require_few(sum(len(case.cells) for case in cases))
-    _require_varied(kind, suite, cases)
+    _require_used(kind, suite, cases)
     _require_distinct("workload", [(case.workload, case.allocator, case.measure) for case in cases])
     for case in cases:
         subject_of(case, settings)
-    commit, dirty = provenance.commit()
+    code = provenance.measured_code()
     return Plan(
         kind=kind,
         created=datetime.now(UTC),
-        command=command,
-        commit=commit,
-        dirty=dirty,
+        command=command.encode(errors="backslashreplace").decode(),
+        commit=code.commit,
+        dirty=code.dirty,
+        note=code.note,
         host=provenance.this_host(),
         distributed=distributed,
         settings=settings,
@@ -67,114 +54,111 @@ def make_plan(kind: Kind, given: Suite, *, command: str, distributed: bool = Fal
     )
 
 
-def _cases(kind: Kind, grid: Group, homes: Mapping[str, Path]) -> Iterator[Case]:
-    vary = _vary(kind, grid)
-    workloads = [_located(text, homes) for text in grid.workloads]
-    strategies = [_located(text, homes) for text in grid.strategies or DEFAULT_STRATEGIES]
-    if kind == "sweep":
-        strategies = [Spec("dfs"), *(spec for spec in strategies if spec.title.lower() != "dfs")]
-    contenders = [spec for spec in strategies if catalog.find(spec).frees]
-    has_control = kind == "nightly" or contenders != strategies
-    if not (strategies := contenders):
-        raise InputError("the control is only a yardstick; name a strategy beside it with -s")
-    workload_keys = [subject_class(spec).keys(spec) for spec in workloads]
-    strategy_keys = [catalog.find(spec).keys for spec in strategies]
-    known = dict.fromkeys(itertools.chain(*workload_keys, *strategy_keys))
-    for key in (key for key in vary if key not in known):
-        if key == "capacity":
-            raise InputError(
-                "no strategy here has a capacity; add -s deque, or vary another key, as in --vary n=1K..1M"
-            )
-        raise unknown("key to vary", key, known)
+def _cases(kind: Kind, grid: Group, homes: Homes) -> Iterator[Case]:
+    vary = vary_of(kind, grid)
+    workloads = [located_workload(text, homes) for text in grid.workloads]
+    wants_loops = grid.strategies or workloads or kind == "sweep"
+    strategies = [located_strategy(text, homes) for text in grid.strategies or DEFAULT_STRATEGIES if wants_loops]
+    _require_known(
+        vary,
+        [*(subject_class(spec).keys(spec) for spec in workloads), *(catalog.find(spec).keys for spec in strategies)],
+    )
     _require_few(math.prod(map(len, vary.values())))
-    loops = [point for pair in zip(strategies, strategy_keys, strict=True) for point in _points(*pair, vary)]
-    _require_distinct("strategy", [(point.spec.title,) for point in loops])
     if grid.passes and not any(subject_class(spec).takes_passes for spec in workloads):
         raise InputError("passes apply to programs, and no workload here is one; give an .ir file with -w")
-    allocators = _allocators(grid.allocators, strategies)
-    _require_few(len(workloads) * len(loops))
+    for spec in workloads:
+        yield from _workload_cases(kind, grid, homes, spec, strategies)
+    if grid.commands:
+        yield from _command_cases(kind, grid, homes, strategies if grid.strategies or kind == "sweep" else [])
 
-    for spec, keys in zip(workloads, workload_keys, strict=True):
-        subject = subject_class(spec)
-        cells = subject.cells([_cell(loop) for loop in loops], grid.passes)
+
+def _workload_cases(kind: Kind, grid: Group, homes: Homes, spec: Spec, strategies: list[Spec]) -> Iterator[Case]:
+    subject, vary = subject_class(spec), vary_of(kind, grid)
+    cells = _cells(subject, _against(subject, strategies) if kind == "sweep" else strategies, vary, grid.passes)
+    if kind == "nightly" and not subject.runs_commands:
+        cells.append(_cell(*points(Spec("control"), {}, {})).model_copy(update={"role": "control"}))
+    _require_few(len(grid.workloads) * len(cells))
+    native = (
+        spec if subject.runs_commands else next((each for each in strategies if catalog.find(each).is_native), None)
+    )
+    allocators = _allocators(grid.allocators, homes, native) or [_default_allocator(native)]
+    measures = dict.fromkeys(text.lower() for text in grid.measures) or subject.measures[:1]
+    setup = setup_of(grid, homes) if subject.runs_commands else None
+    for point, allocator, measure in itertools.product(points(spec, subject.keys(spec), vary), allocators, measures):
+        if measure not in subject.measures:
+            raise unknown(f"measure for {spec.title}", measure, subject.measures)
+        yield _case(point, allocator, measure, cells, setup)
+
+
+def _command_cases(kind: Kind, grid: Group, homes: Homes, strategies: list[Spec]) -> Iterator[Case]:
+    """With strategies, each command is a workload. Without, the commands are the cells of one case."""
+    for command in grid.commands:
+        if not command.strip() or "\0" in command or command.encode(errors="replace").decode() != command:
+            raise InputError(f"bad command {command!r}; give each as one quoted string of UTF-8 text")
+    if strategies:
+        subject = subject_with_measure(COMMAND_MEASURE)
+        cells = _cells(subject, _against(subject, strategies), vary_of(kind, grid), [])
+        workloads = [Point.of_command(command) for command in grid.commands]
+    else:
+        titles = wording.numbered(grid.commands)
+        cells = [
+            Cell(strategy=title, command=command, **Point.of_command(command, title).facts())
+            for title, command in zip(titles, grid.commands, strict=True)
+        ]
         cells[0] = cells[0].model_copy(update={"role": "baseline"})
-        if has_control:
-            (control,) = _points(Spec("control"), {}, {})
-            cells.append(_cell(control).model_copy(update={"role": "control"}))
-        measures = dict.fromkeys(text.lower() for text in grid.measures) or subject.measures[:1]
-        for point, allocator, measure in itertools.product(_points(spec, keys, vary), allocators, measures):
-            if measure not in subject.measures:
-                raise unknown(f"measure for {spec.title}", measure, subject.measures)
-            yield Case(workload=point.spec.title, allocator=allocator, measure=measure, cells=cells, **_facts(point))
+        workloads = [
+            Point.of_command(grid.commands[0], titles[0] if len(cells) == 1 else f"commands against {titles[0]}")
+        ]
+    allocators = _allocators(grid.allocators, homes, Spec("a command")) or [OWN_ALLOCATOR]
+    for point, allocator in itertools.product(workloads, allocators):
+        yield _case(point, allocator, COMMAND_MEASURE, cells, setup_of(grid, homes))
 
 
-def _cell(point: _Point) -> Cell:
-    return Cell(strategy=point.spec.title, **_facts(point))
+def _against(subject: type[Subject], strategies: list[Spec]) -> list[Spec]:
+    """The subject's own baseline comes first, and once."""
+    baseline = subject.baseline
+    return [Spec(baseline), *(spec for spec in strategies if {spec.title.lower(), spec.name.lower()} != {baseline})]
 
 
-def _facts(point: _Point) -> dict[str, Any]:
-    return {"spec": str(point.spec), "series": point.series, "varied": point.varied, "definition": point.definition}
+def _cells(subject: type[Subject], strategies: list[Spec], vary: Vary, passes: list[str]) -> list[Cell]:
+    loops = [_cell(point) for spec in strategies for point in points(spec, catalog.find(spec).keys, vary)]
+    _require_distinct("strategy", [(cell.strategy,) for cell in loops])
+    first, *others = (wording.with_passes(cell) for cell in subject.cells(loops, passes))
+    return [first.model_copy(update={"role": "baseline"}), *others]
 
 
-def _located(text: str, homes: Mapping[str, Path]) -> Spec:
-    """A file's path is made absolute, so that workers find it and a run can be resumed from any folder."""
-    spec = Spec.parse(text)
-    path = homes.get(text, Path()) / spec.path
-    named = spec.name.lower() in (*GENERATORS, *catalog.STRATEGIES) or shipped_name(spec.name)
-    return spec if named or not path.exists() else replace(spec, name=str(path.absolute()), written=spec.name)
+def _cell(point: Point) -> Cell:
+    strategy = catalog.find(Spec.parse(point.spec))
+    role: Role = "bound" if strategy.is_bound else "candidate"
+    return Cell(strategy=point.title, role=role, description=wording.sentence(strategy.summary), **point.facts())
 
 
-def _points(spec: Spec, keys: Mapping[str, Key], vary: Vary) -> Iterator[_Point]:
-    """The spec at each combination of the varied keys that it has. A key that it sets itself stays as set."""
-    own = [key for key in vary if key in keys and key not in spec.values]
-    for texts in itertools.product(*(vary[key] for key in own)):
-        point = spec
-        for key, text in zip(own, texts, strict=True):
-            point = point.with_value(key, text)
-        values = point.resolve(keys)
-        definition = {"name": "file" if spec.written else spec.name.lower()}
-        definition |= {key: str(value) for key, value in values.items()}
-        yield _Point(point, spec.title, {key: values[key] for key in own}, definition)
+def _case(point: Point, allocator: str, measure: str, cells: list[Cell], setup: Setup | None) -> Case:
+    if setup and setup.prepare:
+        point = point._replace(definition=point.definition | {"prepare": setup.prepare})
+    if setup and setup.copy_project:
+        point = point._replace(definition=point.definition | {"copy_project": "True"})
+    case = Case(workload=point.title, allocator=allocator, measure=measure, cells=cells, setup=setup, **point.facts())
+    return wording.described(case, point.parsed)
 
 
-def _vary(kind: Kind, grid: Group) -> Vary:
-    given = grid.vary or ({"capacity": [DEFAULT_CAPACITIES]} if kind == "sweep" else {})
-    return {key.strip().lower(): _values(key, texts) for key, texts in given.items()}
+def _default_allocator(native: Spec | None) -> str:
+    if native is None:
+        return "flat"
+    return "mimalloc" if allocator_of("mimalloc").installed else "malloc"
 
 
-def _values(key: str, texts: list[str]) -> list[str]:
-    """Lists are written with commas. `LOW..HIGH` doubles from one to the other."""
-    values = []
-    for text in (part.strip() for each in texts for part in each.split(",")):
-        if ".." not in text:
-            values.append(text)
-            continue
-        try:
-            low, high = map(whole(1, 1 << 62), text.split("..", 1))
-        except ValueError as error:
-            raise InputError(f"bad range {text!r} for {key}: {error}") from None
-        if low > high:
-            raise InputError(f"bad range {text!r} for {key}: put the lower end first")
-        values += [written_whole(value) for value in (*(low << step for step in range(63) if low << step < high), high)]
-    if not values or not all(values):
-        raise InputError(f"an empty value is given for {key}; write it like {key}=8,24,32 or {key}=1..1024")
-    return list(dict.fromkeys(values))
-
-
-def _allocators(texts: list[str], strategies: list[Spec]) -> list[str]:
-    foreign = next((spec for spec in strategies if catalog.find(spec).source is None), None)
-    if not texts:
-        return ["flat" if foreign is None else "mimalloc" if allocator_of("mimalloc").installed else "malloc"]
-    names = list(dict.fromkeys(part.strip().lower() for text in texts for part in text.split(",")))
-    for name in names:
-        if name not in ALLOCATORS:
-            raise InputError(f"unknown allocator {name!r}; choose from {', '.join(ALLOCATORS)}")
-        preloads = allocator_of(name).preloads()
-        if allocator_of(name).real and os.environ.get("LD_PRELOAD", "") not in ("", *preloads):
-            raise InputError(f"LD_PRELOAD is set, but -a {name} times {name} and no other allocator; unset it")
-        if foreign and not allocator_of(name).real:
-            raise InputError(f"{foreign.title} calls free(), so it cannot run on {name}; use -a malloc or -a mimalloc")
-    return names
+def _allocators(texts: list[str], homes: Homes, native: Spec | None) -> list[str]:
+    """`native` is something in the case that frees into the process's own allocator."""
+    specs = list(dict.fromkeys(spec for text in texts for spec in located_allocator(text, homes)))
+    for spec in specs:
+        allocator = allocator_of(spec)
+        preloads = allocator.preloads()
+        if allocator.real and os.environ.get("LD_PRELOAD", "") not in ("", *preloads):
+            raise InputError(f"LD_PRELOAD is set, but -a {spec} times {spec} and no other allocator; unset it")
+        if native and not allocator.real:
+            raise InputError(f"{native.title} calls free(), so it cannot run on {spec}; use -a malloc or -a mimalloc")
+    return specs
 
 
 def _require_few(cells: int) -> None:
@@ -184,13 +168,25 @@ def _require_few(cells: int) -> None:
         )
 
 
-def _require_varied(kind: Kind, suite: Suite, cases: list[Case]) -> None:
+def _require_known(vary: Vary, keys: list[Mapping[str, object]]) -> None:
+    known = dict.fromkeys(itertools.chain(*keys))
+    if "capacity" in vary.keys() - known or (vary and not known):
+        raise InputError("no strategy here has a capacity; add -s deque, or vary another key, as in --vary n=1K..1M")
+    for key in (key for key in vary if key not in known):
+        raise unknown("key to vary", key, known)
+
+
+def _require_used(kind: Kind, suite: Suite, cases: list[Case]) -> None:
+    """Nothing that the user asked for may be dropped in silence."""
     varied = {key for case in cases for keys in (case.varied, *(cell.varied for cell in case.cells)) for key in keys}
-    for key in (key for grid in suite.grids() for key in _vary(kind, grid) if key not in varied):
-        raise InputError(f"{key} cannot vary, since every spec that has it sets it; leave {key}= out of one")
+    for grid in suite.grids():
+        for key in (key for key in vary_of(kind, grid) if key not in varied):
+            raise InputError(f"{key} cannot vary, since every spec that has it sets it; leave {key}= out of one")
+        if (grid.prepare or grid.input or grid.directory or grid.copy_project) and not any(c.setup for c in cases):
+            raise InputError("prepare, input, directory and copy-project are for commands; give one with --command")
 
 
 def _require_distinct(kind: str, keys: list[tuple[str, ...]]) -> None:
     for key, times in Counter(keys).items():
         if times > 1:
-            raise InputError(f"the {kind} {key[0]!r} is given twice; tell them apart with label=")
+            raise InputError(f"the {kind} {key[0]!r} is given twice; keep one, or tell them apart with label=")

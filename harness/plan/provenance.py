@@ -10,7 +10,9 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
+from dropbench import kernels
 from dropbench.errors import InputError
 from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import find
@@ -19,7 +21,7 @@ from dropbench.kernels.toolchain.cache import code_hash, variables
 from dropbench.results.records import Case, Host
 from dropbench.workloads.spec import Spec
 
-TUNING_VARIABLES = ("NUMBA_", "MALLOC_", "MIMALLOC_", "GLIBC_TUNABLES")
+TUNING_VARIABLES = ("NUMBA_", "MALLOC_", "MIMALLOC_", "GLIBC_TUNABLES", "LEAN_CC")
 
 
 def this_host(cases: Sequence[Case] = ()) -> Host:
@@ -40,7 +42,7 @@ def this_host(cases: Sequence[Case] = ()) -> Host:
 
 
 def _uses_lean(cases: Sequence[Case]) -> bool:
-    specs = {cell.spec for case in cases for cell in case.cells}
+    specs = {cell.spec for case in cases if not case.is_command for cell in case.cells}
     return any(case.measure == "program" for case in cases) or any(find(Spec.parse(spec)).is_lean for spec in specs)
 
 
@@ -68,13 +70,43 @@ def _cpu() -> str:
     return platform.processor() or platform.machine()
 
 
-def commit() -> tuple[str | None, bool]:
-    """The working folder's commit, if it has one, and whether tracked files differ from it."""
+class MeasuredCode(NamedTuple):
+    commit: str | None
+    dirty: bool  # Do tracked files differ from the commit?
+    note: str = ""
 
-    def git(*arguments: str) -> str:
-        return subprocess.run(["git", *arguments], capture_output=True, text=True, check=True, timeout=30).stdout
 
-    try:
-        return git("rev-parse", "HEAD").strip(), bool(git("status", "--porcelain", "--untracked-files=no"))
-    except (OSError, subprocess.SubprocessError):
-        return None, False
+def measured_code() -> MeasuredCode:
+    """The working folder's commit, unless that is a clone of dropbench with other kernels than those that run."""
+    top, running = _git(Path(), "rev-parse", "--show-toplevel"), Path(kernels.__file__).resolve().parent
+    if top is None:
+        return MeasuredCode(None, False)
+    clone = Path(top, "kernels")
+    if not (clone / "objects.py").is_file() or _sources(clone) == _sources(running):
+        return _commit_of(Path(top))
+    note = (
+        f"The kernels that were measured are those installed in {running.parent}, and this clone's differ; "
+        "to measure the clone's, install it with `pip install -e .`."
+    )
+    is_tracked = _git(running, "ls-files", "objects.py")
+    return (_commit_of(running) if is_tracked else MeasuredCode(None, False))._replace(note=note)
+
+
+def _sources(folder: Path) -> dict[Path, bytes]:
+    return {
+        path.relative_to(folder): path.read_bytes() for suffix in ("py", "c") for path in folder.rglob(f"*.{suffix}")
+    }
+
+
+def _commit_of(folder: Path) -> MeasuredCode:
+    changes = _git(folder, "status", "--porcelain", "--untracked-files=no")
+    return MeasuredCode(_git(folder, "rev-parse", "HEAD"), bool(changes))
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        asked = subprocess.run(
+            ["git", "--no-optional-locks", *arguments], cwd=folder, capture_output=True, check=True, timeout=30
+        )
+        return os.fsdecode(asked.stdout).strip()
+    return None

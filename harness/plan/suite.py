@@ -1,5 +1,6 @@
 """Suites: what to measure and how, from a TOML file, the command line or the API."""
 
+import shlex
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,9 +22,9 @@ _SYNONYMS = {key.flag[2:].replace("-", "_"): name for name, key in KEYS.items()}
 
 
 class Suite(Group):
-    groups: list[Group] = Field([])
-    settings: dict[str, Any] = Field({})  # Only those that were given.
-    homes: dict[str, Path] = Field({})  # For each spec from a file, the folder that its path starts from.
+    groups: list[Group] = Field(default=[])
+    settings: dict[str, Any] = Field(default={})  # Only those that were given.
+    homes: dict[str, Path] = Field(default={})  # For each spec from a file, the folder that its path starts from.
 
     @classmethod
     def of(cls, table: Mapping[str, Any], place: str = "") -> Self:
@@ -66,11 +67,11 @@ class Suite(Group):
             raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
         suite = cls.of(table, f"{path}: ")
         if suite == cls():
-            raise InputError(f"{path} is empty; give it a list of workloads")
-        if bare := [number for number, group in enumerate(suite.groups, 1) if not group.workloads + suite.workloads]:
+            raise InputError(f"{path} is empty; give it a list of workloads or commands")
+        if bare := [number for number, group in enumerate(suite.groups, 1) if not (group.has_work or suite.has_work)]:
             raise InputError(f"{path}: group {bare[0]} has no workloads; give it some")
         groups: list[Group] = [suite, *suite.groups]
-        specs = [text for group in groups for text in group.workloads + group.strategies]
+        specs = [text for group in groups for text in group.places]
         return suite.model_copy(update={"homes": dict.fromkeys(specs, path.parent)})
 
     def over(self, suite_file: str | Path | None) -> "Suite":
@@ -78,20 +79,40 @@ class Suite(Group):
 
     def overridden_by(self, other: "Suite") -> "Suite":
         """The command line's choices replace the file's, in every group."""
-        given = {key: value for key, value in other if value and key in Group.model_fields}
-        if "workloads" in given:
-            groups = []
+        given = other.given
+        if other.has_work:
+            given, groups = {"workloads": [], "commands": [], **given}, []
         else:
             groups = [group.model_copy(update={key: getattr(Group(), key) for key in given}) for group in self.groups]
-        homes = self.homes | dict.fromkeys(other.workloads + other.strategies, Path()) | other.homes
+        homes = self.homes | dict.fromkeys(other.places, Path()) | other.homes
         settings = self.settings | other.settings
         return self.model_copy(update={**given, "groups": groups, "settings": settings, "homes": homes})
 
     def grids(self) -> list[Group]:
-        """The suite's own grid, if it has workloads, and each group's with its gaps filled in."""
+        """The suite's own grid, if it has workloads or commands, and each group's with its gaps filled in."""
         own = Group(**{key: getattr(self, key) for key in Group.model_fields})
-        filled = [own.model_copy(update={key: value for key, value in group if value}) for group in self.groups]
-        return [grid for grid in [own, *filled] if grid.workloads]
+        bare = own.model_copy(update={"workloads": [], "commands": []})
+        filled = [(bare if group.has_work else own).model_copy(update=group.given) for group in self.groups]
+        return [grid for grid in [own, *filled] if grid.has_work]
+
+
+def command_line(kind: str, given: Suite, suite_file: str | Path | None, scheduler: str | None) -> str:
+    """The shell command that asks for the same run as these keywords of the API."""
+    if given.groups:
+        raise InputError("groups belong in a suite file; write one, and give it as suite=PATH")
+    values, words = given.given | given.settings, ["dropbench", kind, *([str(suite_file)] if suite_file else [])]
+    if kind == "time":
+        words += values.pop("commands")
+    if "vary" in values:
+        values["vary"] = [f"{key}={','.join(texts)}" for key, texts in given.vary.items()]
+    for name, value in values.items():
+        key = KEYS[name]
+        if isinstance(value, bool):
+            words.append(key.flag if value else key.negated_flag)
+        elif value is not None:
+            for each in value if isinstance(value, list) else [value]:
+                words += [key.short_flag or key.flag, str(each)]
+    return shlex.join([*words, *(["--scheduler", scheduler] if scheduler else [])])
 
 
 def _setting(key: str, value: Any) -> Any:

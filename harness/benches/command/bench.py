@@ -1,52 +1,75 @@
-"""A whole Lean program in a worker: each sample is one process."""
+"""Commands in a worker: a round runs each arm once, or a short one several times."""
 
-import signal
-import subprocess
-import time
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from pathlib import Path
+import os
+from collections.abc import Collection, Mapping, Sequence
+from statistics import median
+from typing import NamedTuple
 
 from dropbench.errors import CellError
 from dropbench.harness.benches.base import Bench
+from dropbench.harness.benches.command.method import Method
+from dropbench.harness.benches.command.output import Printed, failure_of, wrong_output
+from dropbench.harness.benches.command.processes import Arm, Usage
+from dropbench.harness.benches.command.turns import Outcome, run_alone, take_turns
 
 
-class ExecutableBench(Bench):
-    def __init__(self, stock: Path, output: Path, executables: Sequence[Path], arguments: Sequence[str]) -> None:
-        self._stock, self._saved, self._executables, self._arguments = stock, output, executables, arguments
+class Expected(NamedTuple):
+    """What the untimed runs showed, and each timed run must show again."""
 
-    def _run(self, executable: Path) -> bytes:
-        ran = subprocess.run([executable, *self._arguments], stdin=subprocess.DEVNULL, capture_output=True)
-        if ran.returncode < 0:
-            raise CellError("crash", str(signal.strsignal(-ran.returncode)))
-        if ran.returncode:
-            words = ran.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise CellError("error", f"the program exited with status {ran.returncode}: {words}")
-        return ran.stdout
+    statuses: Mapping[int, int]  # By cell.
+    printed: Mapping[str, Printed] = {}  # By stream, for those that are compared.
+    stock: Collection[int] = ()  # The cells with Lean's own loop.
 
-    @cached_property
-    def _expected(self) -> bytes:
-        """The first worker leaves the stock program's output for the others."""
-        if not self._saved.exists():
-            output = self._run(self._stock)
-            if self._run(self._stock) != output:
-                raise CellError(
-                    "unstable output", "the stock program prints something else each time; make it repeatable"
+
+class CommandBench(Bench):
+    def __init__(self, arms: Mapping[int, Arm], method: Method, expected: Expected) -> None:
+        self._arms, self._method, self._expected = arms, method, expected
+        self._core = max(os.sched_getaffinity(0)) if method.pinned else None  # The first takes most interrupts.
+
+    def round(self, cells: Sequence[int]) -> Mapping[int, Mapping[str, float] | CellError]:
+        usages: dict[int, list[Usage]] = {cell: [] for cell in cells}
+        failures: dict[int, CellError] = {}
+        for repeat in range(self._method.repeats):
+            first = repeat % len(cells)
+            order = [cell for cell in [*cells[first:], *cells[:first]] if cell not in failures]
+            for cell, outcome in self._checked(order).items():
+                if isinstance(outcome, CellError):
+                    failures[cell] = outcome
+                else:
+                    usages[cell].append(outcome)
+        return {cell: failures.get(cell) or self._sample(usages[cell]) for cell in cells}
+
+    def _checked(self, cells: list[int]) -> dict[int, Outcome]:
+        arms, expected = [self._arms[cell] for cell in cells], self._expected
+        if self._method.turns:
+            outcomes = dict(zip(cells, take_turns(arms, self._method.slice_s, self._core), strict=True))
+        else:
+            outcomes = {cell: run_alone(arm, self._core) for cell, arm in zip(cells, arms, strict=True)}
+        for cell, outcome in outcomes.items():
+            if isinstance(outcome, Usage):
+                outcomes[cell] = (
+                    failure_of(outcome.status, expected.statuses.get(cell, 0), self._arms[cell].output) or outcome
                 )
-            self._saved.write_bytes(output)
-        return self._saved.read_bytes()
+        ended = [cell for cell in cells if isinstance(outcomes[cell], Usage)]
+        wrong = {cell: error for cell in ended if (error := wrong_output(self._arms[cell], expected.printed))}
+        # If the stock output changes too, or every arm's does, then the command is the cause and not a loop.
+        is_steady = len(wrong) < len(ended) and wrong.keys().isdisjoint(expected.stock)
+        return outcomes | wrong if is_steady else outcomes
 
-    def check(self, cell: int) -> Mapping[str, float]:
-        """Every sample checks its own output."""
-        return {"output_bytes": len(self._expected)}
+    def _sample(self, usages: list[Usage]) -> dict[str, float]:
+        readings = {name: [getattr(each, name) for each in usages] for name in Usage._fields if name != "status"}
+        sample = {name: median(values) for name, values in readings.items() if None not in values}
+        return {"elapsed_ns": sample[f"{self._method.clock}_ns"], **sample}
 
     def sample(self, cell: int) -> Mapping[str, float]:
-        expected, started_ns = self._expected, time.perf_counter_ns()
-        output = self._run(self._executables[cell])
-        elapsed_ns = time.perf_counter_ns() - started_ns
-        if output != expected:
-            raise CellError("wrong output", "it prints something other than the stock program does")
-        return {"elapsed_ns": elapsed_ns}
+        sample = self.round([cell])[cell]
+        if isinstance(sample, CellError):
+            raise sample
+        return sample
+
+    def check(self, cell: int) -> Mapping[str, float]:
+        """The proof was made before any worker started, and every round checks its own runs."""
+        return {}
 
     def close(self) -> None:
-        """Nothing outlives a sample."""
+        """Nothing outlives a round."""

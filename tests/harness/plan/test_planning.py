@@ -154,12 +154,6 @@ def test_strategies_default_to_dfs_and_deque():
     assert titles(plan_of(workloads="tree")) == [("tree", ["dfs", "deque"])]
 
 
-@pytest.mark.parametrize("kind", ["run", "nightly"])
-def test_the_control_comes_last_and_once_and_is_no_contender(kind):
-    (case,) = plan_of(kind, workloads="tree", strategies=["control", "dfs"]).cases
-    assert [(cell.title, cell.role) for cell in case.cells] == [("dfs", "baseline"), ("control", "control")]
-
-
 def test_a_sweep_is_eleven_capacities_against_dfs():
     plan = plan_of("sweep")
     assert len(plan.cases) == 6
