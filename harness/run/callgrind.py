@@ -33,6 +33,6 @@ def count(
         for report in supervise(job, environment, launcher):
             if report.result and (dump := Path(folder, report.result)).exists():
                 total = re.search(rb"^totals: (\d+)", dump.read_bytes(), re.MULTILINE)
-                cache.write(entries[report.case, report.cell], total[1] if total else b"", [])
+                cache.write(entries[report.case, report.cell], total[1] if total else b"")
     totals = {place: cache.read(entry) for place, entry in entries.items()}
     return {place: {"instructions": int(total) / copies[place[0]]} for place, total in totals.items() if total}

@@ -1,104 +1,114 @@
-"""The strategies that have names, and how a spec becomes one that can be built or loaded."""
+"""The strategies that have names, and how a spec becomes a snapshot that can be built or loaded."""
 
-import subprocess
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from dropbench.errors import InputError
-from dropbench.kernels.lean.installation import find_lean
+from dropbench.kernels.catalog import kept as kept_code
+from dropbench.kernels.catalog import native, revisions
+from dropbench.kernels.catalog.builds import counting
+from dropbench.kernels.catalog.strategy import LEANS_LOOP, Strategy
+from dropbench.kernels.toolchain.build import compiled, translated
+from dropbench.kernels.toolchain.tree import Tree
 from dropbench.workloads.spec import Key, Spec, whole
 
+__all__ = ["STRATEGIES", "Strategy", "find", "resolve", "taken_once"]
 
-class Strategy(NamedTuple):
-    """`find` gives what a strategy is, `resolve` adds a spec's values, and `builds.built` its machine code."""
+_FOLDER = Path(__file__).parent.with_name("strategies")
 
-    summary: str
-    source: str | None  # A module or file that defines `drop`. Without one, the loop is a C function.
-    keys: Mapping[str, Key] = {}  # The first, if any, is passed to `drop` as its parameter.
-    is_bound: bool = False  # Then it follows a list worked out beforehand, and suits dead graphs only.
-    frees: bool = True
-    library: str | None = None  # Of a C function.
-    symbol: str = "drop"
-    parameter: int = 0
-    code: Mapping[str, Path] = {}  # The object code of each build, by the names in `builds.of_strategy`.
 
-    @property
-    def is_native(self) -> bool:
-        return self.source is None
-
-    @property
-    def is_lean(self) -> bool:
-        return self.symbol == "lean_dec_ref_cold"
+def _ours(module: str, summary: str, **facts: Any) -> Strategy:
+    path = _FOLDER / f"{module.replace('.', '/')}.py"
+    return Strategy(summary, path, source=f"dropbench.kernels.strategies.{module}", **facts)
 
 
 def _capacity(default: int) -> dict[str, Key]:
     return {"capacity": Key(default, whole(1, 1 << 16), "slots in the ring, of which one stays empty")}
 
 
-_HERE = "dropbench.kernels.strategies"
 STRATEGIES = {
-    "dfs": Strategy("Lean's list, threaded through dead objects", f"{_HERE}.dfs"),
-    "deque": Strategy("a breadth-first ring that overflows to the list", f"{_HERE}.deque", _capacity(32)),
-    "dfs-tail": Strategy("dfs, entering a dying last field at once", f"{_HERE}.dfs_tail"),
-    "stackless": Strategy("Koka's true depth-first order, by pointer reversal", f"{_HERE}.stackless"),
-    "recursive": Strategy("native recursion; overflows on deep heaps", f"{_HERE}.recursive"),
-    "prefetch": Strategy("a ring of pending decrements, prefetched", f"{_HERE}.prefetch", _capacity(64)),
-    "adaptive": Strategy("a trim dfs that starts to prefetch where objects scatter", f"{_HERE}.adaptive.loop"),
-    "floor": Strategy("a bound: the same work, known beforehand", f"{_HERE}.floor", is_bound=True),
-    "lean": Strategy("the installed Lean's own lean_dec_ref_cold", None, symbol="lean_dec_ref_cold"),
-    "control": Strategy("the frozen loop of nightly runs; frees nothing", f"{_HERE}.control", frees=False),
+    "dfs": _ours("dfs", "Lean's list, threaded through dead objects"),
+    "deque": _ours("deque", "a breadth-first ring that overflows to the list", keys=_capacity(32)),
+    "dfs-tail": _ours("dfs_tail", "dfs, entering a dying last field at once"),
+    "stackless": _ours("stackless", "Koka's true depth-first order, by pointer reversal"),
+    "recursive": _ours("recursive", "native recursion; overflows on deep heaps"),
+    "prefetch": _ours("prefetch", "a ring of pending decrements, prefetched", keys=_capacity(64)),
+    "adaptive": _ours("adaptive.loop", "a trim dfs that starts to prefetch where objects scatter"),
+    "floor": _ours("floor", "a bound: the same work, known beforehand", is_bound=True),
+    "plain-c": Strategy("dfs in C against lean.h, to copy and patch", _FOLDER / "plain.c"),
+    "lean": Strategy("the installed Lean's own lean_dec_ref_cold", symbol=LEANS_LOOP),
+    "control": _ours("control", "the frozen loop of nightly runs; frees nothing", frees=False),
 }
 
 _PARAMETER = {"parameter": Key(0, whole(0, 2**63 - 1), "the second argument of drop")}
 _SYMBOL = {"symbol": Key("drop", str, "the function's name")}
+_snapshots: ContextVar[dict[tuple[Path | None, str | None], Strategy]] = ContextVar("snapshots")
 
 
 def find(spec: Spec) -> Strategy:
-    """The strategy that a spec names: one of ours, or a user's Python file or shared library."""
+    """The strategy that a spec names: one of ours, or a user's file. No file is read."""
     if spec.name.lower() in STRATEGIES:
         return STRATEGIES[spec.name.lower()]
     path = spec.path
-    if path.suffix in (".c", ".cc", ".cpp"):
-        raise InputError(f"{spec.name} is source code; build it with `cc -O2 -shared -fPIC`, and give the .so file")
-    if path.suffix != ".py" and not {".so", ".dylib"} & set(path.suffixes):
+    if path.suffix not in (".py", *native.COMPILERS) and ".so" not in path.suffixes:
         raise spec.unknown("strategy", STRATEGIES)
-    if not path.is_file():
+    path = path.parent.resolve() / path.name
+    if not path.is_file() and (path, None) not in _snapshots.get({}):
         raise InputError(f"there is no strategy file {spec.name!r}")
     if path.suffix == ".py":
-        return Strategy("a user's loop", str(path.resolve()), _PARAMETER)
-    return Strategy("a user's C loop", None, _PARAMETER | _SYMBOL, library=str(path.resolve()))
+        return Strategy("a user's loop", path, _PARAMETER, source=str(path))
+    return Strategy("a user's C loop", path, _PARAMETER | _SYMBOL)
 
 
-def resolve(spec: Spec) -> Strategy:
-    """The strategy with the spec's values in place of its keys, which lets it be pickled."""
-    strategy = find(spec)
-    values = spec.resolve(strategy.keys)
-    library, symbol = strategy.library, values.get("symbol", strategy.symbol)
-    if strategy.is_lean:
-        library = _lean_runtime()
-    elif library:
-        _require_symbol(library, symbol)
-    return strategy._replace(keys={}, library=library, symbol=symbol, parameter=next(iter(values.values()), 0))
+@contextmanager
+def taken_once() -> Iterator[None]:
+    """Within this block, each file gives the snapshot that it gave first, whatever becomes of it meanwhile."""
+    token = _snapshots.set(_snapshots.get({}))
+    try:
+        yield
+    finally:
+        _snapshots.reset(token)
 
 
-def _lean_runtime() -> str:
-    lean = find_lean()
-    if lean.has_mimalloc:
-        raise InputError(
-            "this Lean frees into a mimalloc of its own, where its loop cannot be checked; "
-            "for the strategy 'lean', use a build without LEAN_MIMALLOC, such as conda-forge's lean4"
-        )
-    if not lean.runtime.exists():
-        raise InputError(f"Lean's runtime {lean.runtime} is missing; install a Lean that has it")
-    return str(lean.runtime)
+def resolve(spec: Spec, revision: str | None = None, kept: str | None = None) -> Strategy:
+    """A snapshot of a strategy, with the spec's values in place of its keys.
+
+    It is the strategy as it is now, or as it was at a git revision. With the digest of kept code,
+    it is that code, and the spec plays no part.
+    """
+    if kept:
+        return kept_code.strategy_of(kept)
+    found = find(spec)
+    values = spec.resolve(found.keys)
+    snapshots, place = _snapshots.get({}), (found.path, revision)
+    if place not in snapshots:
+        snapshots[place] = _snapshot_at(found, revision) if revision and found.path else _snapshot(found)
+    strategy = snapshots[place]._replace(keys={}, parameter=next(iter(values.values()), 0))
+    if strategy.libraries and not strategy.is_lean:
+        return native.with_symbol(strategy, values.get("symbol", strategy.symbol))
+    return strategy
 
 
-def _require_symbol(library: str, symbol: str) -> None:
-    """Load the library in a process that may crash."""
-    probe = "import ctypes, sys; ctypes.CDLL(sys.argv[1])[sys.argv[2]]"
-    loaded = subprocess.run([sys.executable, "-Sc", probe, library, symbol], capture_output=True, text=True)
-    if loaded.returncode:
-        cause = loaded.stderr.strip().rpartition("Error: ")[2] or "it crashed"
-        raise InputError(f"cannot load {symbol!r} from {library}: {cause}; name the function with symbol=NAME")
+def _snapshot(strategy: Strategy, tree: Tree | None = None) -> Strategy:
+    if strategy.source is None:
+        return native.snapshot(strategy)
+    if tree is None and not Path(strategy.source).is_absolute():
+        return strategy  # Our own sources are read once in a process.
+    source = translated(strategy.source, tree)
+    return strategy._replace(source=source, recycles=b" @dropbench_give_back(" in Path(source).read_bytes())
+
+
+def _snapshot_at(strategy: Strategy, revision: str) -> Strategy:
+    """The old loop and its helpers, to be linked with today's allocators."""
+    assert strategy.path
+    old, tree = revisions.as_of(strategy, revision)
+    try:
+        snapshot = _snapshot(old, tree)
+        if snapshot.source:
+            compiled([counting(snapshot.source)])
+    except InputError as error:
+        raise InputError(f"{strategy.path.name} at revision {revision} cannot run on today's heap: {error}") from None
+    return snapshot

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from dropbench.kernels.catalog.strategies import Strategy
+from dropbench.kernels.catalog.strategy import Strategy
 from dropbench.kernels.layout import State
 from dropbench.kernels.toolchain import foreign
 from dropbench.kernels.toolchain.load import STATE, Library, address_in
@@ -18,6 +18,10 @@ def _loaded(entry: Path, free: int) -> Library:
 def install(strategy: Strategy, build: str = "timed", *, free: int = 0) -> None:
     """Use one of a strategy's builds, or its C function. A build may call another function in place of `free`."""
     if strategy.library:
+        if strategy.runtime:
+            foreign.open_runtime(strategy.runtime)
+        for helper in strategy.helpers:
+            foreign.open_library(helper, shared=True)
         install_function(address_in(foreign.open_library(strategy.library), strategy.symbol), strategy.parameter)
     else:
         install_function(_loaded(strategy.code[build], free).address("drop"), strategy.parameter)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.kernels import layout
-from dropbench.kernels.catalog.strategies import Strategy
+from dropbench.kernels.catalog.strategy import Strategy
 from dropbench.kernels.heap import audit
 from dropbench.kernels.heap.audit import Log
 from dropbench.kernels.heap.heaps import FlatHeap, Heap

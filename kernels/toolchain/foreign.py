@@ -2,8 +2,9 @@
 
 import ctypes
 import mmap
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -32,14 +33,20 @@ def _mappings() -> list[_Mapping]:
 
 
 @cache
-def open_library(path: str) -> ctypes.CDLL:
+def open_library(path: str, *, shared: bool = False) -> ctypes.CDLL:
+    """A shared one offers its symbols to the libraries that are opened after it."""
     before = {mapping.file for mapping in _mappings()}
-    library = ctypes.CDLL(path)
-    _foreign_files.update({mapping.file for mapping in _mappings()} - before)
-    with suppress(AttributeError):
-        # Lean releases tasks and promises through its task manager. No thread starts until a task does.
-        library.lean_init_task_manager_using(1)
+    library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL if shared else ctypes.RTLD_LOCAL)
+    _foreign_files.update({mapping.file for mapping in _mappings()} - before, [os.path.realpath(path)])
     return library
+
+
+@cache
+def open_runtime(path: str) -> ctypes.CDLL:
+    runtime = open_library(path, shared=True)
+    # Lean releases tasks and promises through its task manager. No thread starts until a task does.
+    runtime.lean_init_task_manager_using(1)
+    return runtime
 
 
 @cache

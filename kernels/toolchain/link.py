@@ -1,62 +1,66 @@
-"""The compiler process: reads builds from standard input, and leaves their object code in the cache."""
+"""The compiler process: translates and links what standard input asks for, and leaves the results in the cache."""
 
+import gc
 import json
 import os
 import sys
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from llvmlite import binding
 
 from dropbench.errors import InputError
 from dropbench.kernels.toolchain import cache, llvm
-from dropbench.kernels.toolchain.build import Build, identity
 
 
-def _unit(source: str) -> tuple[str, list[str]]:
-    """A source as LLVM text, and the other files that it rests on."""
-    if source.endswith(".ll"):
-        return Path(source).read_text(encoding="utf-8"), []
-    entry = cache.folder() / f"{cache.key(identity(source))}.unit"
-    if (content := cache.read(entry)) is not None:
-        return content.decode(), cache.dependencies(entry)
-    from dropbench.kernels.toolchain.translate import translate  # Numba takes half a second to import.
-
-    text, depends = translate(source)
-    cache.write(entry, text.encode(), depends)
-    return text, depends
-
-
-def linked(build: Build) -> tuple[binding.ModuleRef, binding.TargetMachine, list[str]]:
-    """A build as one optimised module, with its target and the other files that it rests on."""
+def _level() -> int:
     setting = os.environ.get("NUMBA_OPT", "3")
-    level = int(setting) if setting in ("0", "1", "2") else 3
-    machine = llvm.target_machine(level)
-    texts, depends = zip(*map(_unit, build.sources), strict=True)
-    modules = [binding.parse_assembly(text) for text in texts]
-    exports = set(build.exports) or llvm.defined(modules[0])
+    return int(setting) if setting in ("0", "1", "2") else 3
+
+
+def _text(unit: Path) -> str:
+    return unit.read_text(encoding="utf-8") if unit.suffix == ".ll" else str(json.loads(cache.read(unit) or "")["llvm"])
+
+
+def linked(units: Sequence[Path], exports: Collection[str]) -> binding.ModuleRef:
+    """A build's units as one optimised module."""
+    machine = llvm.target_machine(_level())
+    modules = [binding.parse_assembly(_text(unit)) for unit in units]
+    exports = set(exports) or llvm.defined(modules[0])
     for module in modules:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
     whole, *others = modules
     for module in others:
+        for name in llvm.defined(module) & llvm.defined(whole):
+            module.get_function(name).linkage = "weak_any"  # It gives way to the earlier definition.
         whole.link_in(module)
     if absent := exports - llvm.defined(whole):
-        raise InputError(f"{build.sources[0]} defines no function {min(absent).removeprefix('dropbench_')}")
+        raise InputError(f"no source defines the function {min(absent).removeprefix('dropbench_')}")
     llvm.hide_all_but(whole, exports)
     whole.verify()
-    llvm.optimize(whole, machine, level)
-    if any(each.is_declaration and each.name.startswith(("Py", "numba_gil")) for each in whole.functions):
-        raise InputError(f"{build.sources[0]} needs Python to run, as `print` does; count events with `probe` instead")
-    return whole, machine, sorted({path for paths in depends for path in paths})
+    llvm.optimize(whole, machine, _level())
+    if absent := {name for name in llvm.called(whole) if name.startswith("dropbench_")}:
+        raise InputError(f"the code calls {min(absent).removeprefix('dropbench_')}, which no source defines")
+    return whole
 
 
 def main() -> None:
-    for sources, exports in json.load(sys.stdin):
-        build = Build(tuple(sources), tuple(exports))
-        try:
-            module, machine, depends = linked(build)
-        except InputError as error:
-            sys.exit(str(error))
-        cache.write(build.entry(), machine.emit_object(module), depends)
+    gc.set_threshold(100_000)  # Numba makes millions of objects, and little garbage.
+    job = json.load(sys.stdin)
+    try:
+        if job["units"]:
+            from dropbench.kernels.toolchain import translate  # Numba takes half a second to import.
+
+            if job["tree"]:
+                translate.switch_tree(job["tree"])
+            for source, entry in job["units"].items():
+                cache.write(Path(entry), json.dumps(translate.translate(source)._asdict()).encode())
+        for units, exports, entry in job["builds"]:
+            module = linked(list(map(Path, units)), exports)
+            cache.write(Path(entry), llvm.target_machine(_level()).emit_object(module))
+    except InputError as error:
+        sys.exit(str(error))
+    os._exit(0)  # Tearing Numba down takes a third of a second.
 
 
 if __name__ == "__main__":

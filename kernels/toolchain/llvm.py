@@ -22,6 +22,11 @@ def defined(module: binding.ModuleRef) -> set[str]:
     }
 
 
+def called(module: binding.ModuleRef) -> set[str]:
+    """The functions that a module expects from others."""
+    return {function.name for function in module.functions if function.is_declaration}
+
+
 def hide_all_but(module: binding.ModuleRef, symbols: Collection[str]) -> None:
     for value in [*module.functions, *module.global_variables]:
         if not value.is_declaration and value.name not in symbols and not value.name.startswith("llvm."):

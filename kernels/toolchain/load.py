@@ -1,6 +1,7 @@
 """Loading object code into this process."""
 
 import ctypes
+import random
 import resource
 import threading
 import time
@@ -14,12 +15,31 @@ import numpy as np
 from llvmlite import binding
 from numpy.typing import NDArray
 
-from dropbench.kernels.layout import State
+from dropbench.kernels.layout import WORD, State
 from dropbench.kernels.toolchain import cache, llvm
+from dropbench.kernels.toolchain.shift import shifted
 
 STATE = np.zeros(State.WORDS, np.int64)
 PROCESS = ctypes.CDLL(None)
 _kernel_thread = ThreadPoolExecutor(1, "kernels")
+
+FREES = ("free", "free_sized", "mi_free", "mi_free_size")  # The functions by which loops free into real allocators.
+_PLACEMENT_STEP_BYTES, _PLACEMENT_STEPS = 16, 256  # Loops and stack frames are aligned to 16 bytes.
+_placement: random.Random | None = None
+
+
+def vary_placement(seed: int | str) -> None:
+    """Give each build that is loaded from now on its own offsets within a page, for its code and its stack.
+
+    Where code and stack lie moves a loop's time by some percent. Workers that each draw other offsets
+    average that luck away.
+    """
+    global _placement
+    _placement = random.Random(seed)
+
+
+def _offset_bytes() -> int:
+    return _placement.randrange(_PLACEMENT_STEPS) * _PLACEMENT_STEP_BYTES if _placement else 0
 
 
 def on_kernel_thread(work: Callable[[], int]) -> int:
@@ -44,12 +64,14 @@ class Library:
         code = cache.read(Path(entry))
         if code is None:
             raise OSError(f"{entry} has changed or gone since it was compiled")
-        shared = {"dropbench_state": STATE.ctypes.data, "free": address_in(PROCESS, "free")}
-        for name, address in {**shared, **symbols}.items():
+        frees = {name: address_in(PROCESS, name) for name in FREES if hasattr(PROCESS, name)}
+        for name, address in {"dropbench_state": STATE.ctypes.data, **frees, **symbols}.items():
             binding.add_symbol(name, address)
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), llvm.target_machine())
-        self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(shifted(code, _offset_bytes())))
         self._engine.finalize_object()
+        # Arguments that no function reads are pushed on the stack all the same, and move its frame down.
+        self._padding = [0] * (_offset_bytes() // WORD)
 
     def address(self, name: str) -> int:
         """Of the function `dropbench_NAME`."""
@@ -64,7 +86,7 @@ class Library:
 
     def time(self, name: str, *arguments: int | NDArray[Any]) -> int:
         """Call a native function that gives the nanoseconds it took, less any spent waiting for the core."""
-        return on_kernel_thread(partial(_discounting_preemption, self._bound(name, arguments)))
+        return on_kernel_thread(partial(_discounting_preemption, self._bound(name, [*arguments, *self._padding])))
 
     def _bound(self, name: str, arguments: Sequence[int | NDArray[Any]]) -> Callable[[], int]:
         words = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments]

@@ -1,12 +1,13 @@
 """From one Python source to LLVM, by Numba."""
 
 import importlib
-import importlib.util
 import inspect
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
+from typing import Any, NamedTuple
 
 from llvmlite import binding
 from numba import config, types
@@ -14,59 +15,82 @@ from numba import config, types
 from dropbench.errors import InputError
 from dropbench.kernels.intrinsics.machine import Definition, inline
 from dropbench.kernels.toolchain import cache
-from dropbench.kernels.toolchain.llvm import hide_all_but
+from dropbench.kernels.toolchain.llvm import called, hide_all_but
+from dropbench.kernels.toolchain.users_files import imported
 
 # Release builds of Lean target the baseline processor too, and the code stays fit for export.
 config.CPU_NAME = config.CPU_NAME or "generic"
 config.CPU_FEATURES = config.CPU_FEATURES or ""
 config.LOOP_VECTORIZE = False
 config.COLOR_SCHEME = "no_color"
+binding.initialize_native_asmparser()  # Numba emits each function itself, and some hold assembly.
 
-_users_modules: set[str] = set()
+# The functions that a strategy's file may define, and their arguments. The last three go together.
+SIGNATURES = {"drop": ("root", "parameter"), "allocate": ("size",), "deallocate": ("block", "size"), "give_back": ()}
+_INLINED = ("allocate", "deallocate")
 
 
-def translate(source: str) -> tuple[str, list[str]]:
-    """The LLVM text of a source's `native` functions and its `drop`, and the other files that it rests on."""
+class Unit(NamedTuple):
+    """A source as LLVM text, with the digest of each user's file and each module of ours that went into it."""
+
+    llvm: str
+    files: dict[str, str]
+    modules: dict[str, str]
+
+
+def switch_tree(archive: str) -> None:
+    """From now on, import dropbench from another source tree. The compiler itself stays as it is."""
+    for name in _our_modules():
+        del sys.modules[name]
+    sys.path.insert(0, archive)
+
+
+def translate(source: str) -> Unit:
+    """A source's `native` functions, and those of SIGNATURES."""
+    files: dict[str, str] = {}
+    is_file = Path(source).is_absolute()
     try:
-        module = _import(source)
-        unit = binding.parse_assembly("")
-        definitions = _definitions(module)
-        for definition in definitions:
-            unit.link_in(_translate_function(definition))
+        with imported(Path(source), files) if is_file else nullcontext(importlib.import_module(source)) as module:
+            natives = [value.definition for value in vars(module).values() if hasattr(value, "definition")]
+            own = _strategy_functions(module)
+            if not own + natives:
+                raise TypeError("it defines no function drop(root, parameter)")
+            unit = binding.parse_assembly("")
+            for definition in natives + own:
+                unit.link_in(_translate_function(definition))
     except Exception as error:
         raise InputError(f"cannot compile {source}: {_one_line(error, source)}") from error
-    hide_all_but(unit, {definition.symbol for definition in definitions})
-    return str(unit), sorted(_users_modules) if Path(source).is_absolute() else []
+    # A user's own functions stay hidden, or one named like ours would take its place.
+    hide_all_but(unit, {definition.symbol for definition in (own if own and is_file else natives + own)})
+    if any(name.startswith(("Py", "numba_gil")) for name in called(unit)):
+        raise InputError(f"{source} needs Python to run, as `print` does; count events with `probe` instead")
+    modules = {
+        name: cache.digest(module.__loader__.get_data(module.__file__)) for name, module in _our_modules().items()
+    }
+    return Unit(str(unit), files, modules)
 
 
-def _import(source: str) -> ModuleType:
-    path = Path(source)
-    if not path.is_absolute():
-        return importlib.import_module(source)
-    spec = importlib.util.spec_from_file_location(f"source_{cache.digest(source)}", path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    before = set(sys.modules)
-    sys.path.append(str(path.parent))  # A user's strategy may import the files beside it.
-    sys.dont_write_bytecode = True
-    spec.loader.exec_module(module)
-    new = (sys.modules[name] for name in set(sys.modules) - before if not name.startswith("dropbench."))
-    _users_modules.update(filter(None, (getattr(each, "__file__", None) for each in new)))
-    return module
+def _our_modules() -> dict[str, Any]:
+    return {name: module for name, module in sys.modules.items() if name.partition(".")[0] == "dropbench"}
 
 
-def _definitions(module: ModuleType) -> list[Definition]:
-    """The `native` functions that a module defines or imports by name, and its `drop`."""
-    definitions = [value.definition for value in vars(module).values() if hasattr(value, "definition")]
-    drop = getattr(module, "drop", None)
-    if inspect.isfunction(drop := getattr(drop, "py_func", drop)):
-        if len(inspect.signature(drop).parameters) != 2:
-            raise TypeError("drop must take two arguments, the root and the parameter")
-        definitions.append(Definition("dropbench_drop", drop, False, ()))
-    if not definitions:
-        raise TypeError("it defines no function drop(root, parameter)")
-    return definitions
+def _strategy_functions(module: ModuleType) -> list[Definition]:
+    named = {name: getattr(module, name, None) for name in SIGNATURES}
+    unwrapped = {name: getattr(value, "py_func", value) for name, value in named.items()}
+    functions = {name: value for name, value in unwrapped.items() if inspect.isfunction(value)}
+    if "drop" not in functions:
+        return []
+    if absent := SIGNATURES.keys() - functions.keys():
+        if any(inspect.isfunction(value) for name, value in named.items() if name != "drop"):
+            raise TypeError(f"to recycle blocks it must define {' and '.join(sorted(absent))} too")
+        functions = {"drop": functions["drop"]}  # Any others are `inline` helpers that happen to have these names.
+    for name, function in functions.items():
+        if len(inspect.signature(function).parameters) != len(SIGNATURES[name]):
+            raise TypeError(f"{name} must be written {name}({', '.join(SIGNATURES[name])})")
+    return [
+        Definition(f"dropbench_{name}", function, name == "allocate", ("alwaysinline",) if name in _INLINED else ())
+        for name, function in functions.items()
+    ]
 
 
 def _translate_function(definition: Definition) -> binding.ModuleRef:
@@ -75,7 +99,7 @@ def _translate_function(definition: Definition) -> binding.ModuleRef:
     dispatcher = inline(definition.function)
     dispatcher.compile((types.int64,) * arity)  # type: ignore[attr-defined]
     (result,) = dispatcher.overloads.values()  # type: ignore[attr-defined]
-    if definition.returns and result.signature.return_type.bitwidth != 64:
+    if definition.returns and getattr(result.signature.return_type, "bitwidth", None) != 64:
         raise TypeError(f"{definition.symbol} must return a 64-bit integer, or be annotated -> None")
     inner = f'@"{result.fndesc.mangled_name}"'
     arguments = [f"i64 %a{index}" for index in range(arity)]

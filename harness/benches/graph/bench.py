@@ -6,7 +6,7 @@ from typing import Any
 
 from dropbench.harness.benches.base import Bench
 from dropbench.kernels.catalog.allocators import allocator_of
-from dropbench.kernels.catalog.strategies import Strategy
+from dropbench.kernels.catalog.strategy import Strategy
 from dropbench.kernels.heap.heaps import FlatHeap, Heap, RealHeap
 from dropbench.kernels.heap.image import Image
 from dropbench.kernels.heap.trial import Trial

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dropbench.errors import CellError
 from dropbench.harness.benches.base import Bench
-from dropbench.kernels.catalog.strategies import Strategy
+from dropbench.kernels.catalog.strategy import Strategy
 from dropbench.kernels.heap.audit import check_balance
 from dropbench.kernels.heap.install import install
 from dropbench.kernels.programs.globals import Global

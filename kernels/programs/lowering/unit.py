@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from dropbench.errors import InputError
 from dropbench.kernels.catalog import builds
 from dropbench.kernels.catalog.allocators import allocator_of
-from dropbench.kernels.catalog.strategies import STRATEGIES
 from dropbench.kernels.layout import FUNCTION_AT, WORD
 from dropbench.kernels.programs.globals import STATUS_AT, UNBUILT, WANTED_AT
 from dropbench.kernels.programs.loader import Layout
@@ -56,7 +55,7 @@ class Unit:
 
     def counting(self) -> Build:
         """With an allocator and probes that count, and with `dfs`: no count depends on the order of freeing."""
-        seams = "dropbench.kernels.runtime.program.tally", str(STRATEGIES["dfs"].source), builds.RARE_KINDS
+        seams = "dropbench.kernels.runtime.program.tally", builds.DFS, builds.RARE_KINDS
         return self._build(seams, (*_PHASES, "free_persistent", "counted_drop", "counted_free", "free_leaked"))
 
     def _build(self, seams: tuple[str, ...], exports: tuple[str, ...]) -> Build:

@@ -98,7 +98,7 @@ def test_an_export_frees_as_leans_headers_say(tmp_path, setting, free):
         return
     build = export_build(Spec("adaptive"), Lean(tmp_path))
     compiled([build])
-    module, _, _ = link.linked(build)
+    module = link.linked(build.units(), build.exports)
     needed = {each.name for each in module.functions if each.is_declaration and not each.name.startswith("llvm.")}
     assert needed == {free, "__real_lean_dec_ref_cold"}
     assert not list(module.global_variables)  # Nothing for threads to share.
