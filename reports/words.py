@@ -1,53 +1,74 @@
-"""Numbers and lists as people read them: three significant digits at most."""
+"""Numbers and lists as people read them.
+
+A ratio is only ever shown as a change from the baseline's time: 0.956 is "-4.4%", or "4.4% less time".
+"""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
-MAX_TITLE = 60
+from dropbench.results.statistics import Estimate
+
+MAX_TITLE = 72
+TIME_DIGITS = 4  # Enough for two times to show a change of 1%, whatever their first digit.
+_TIME_UNITS = {"s": 1e9, "ms": 1e6, "µs": 1e3, "ns": 1}
+_BYTE_UNITS = {"GiB": 1 << 30, "MiB": 1 << 20, "KiB": 1 << 10, "B": 1}
 
 
-def number(value: float) -> str:
-    """Empty where there is no value."""
+def number(value: float, digits: int = 3) -> str:
+    """To so many significant digits, or to the unit. Empty where there is no value."""
     if math.isnan(value):
         return ""
-    rounded = float(f"{value:.3g}")
-    if abs(rounded) >= 100 or rounded == 0:
-        return f"{rounded:,.0f}"
-    return f"{rounded:#.3g}"
+    rounded = abs(float(f"{value:.{digits}g}"))
+    decimals = digits - 1 - math.floor(math.log10(rounded)) if rounded else 0
+    return f"{value:,.{max(0, decimals)}f}"
 
 
 def count(value: float) -> str:
     """Exact, unless it is a mean over copies of a small heap."""
+    return f"{value:,.0f}" if float(value).is_integer() else number(value)
+
+
+def _scaled(value: float, units: Mapping[str, float], digits: int, like: float) -> str:
     if math.isnan(value):
         return ""
-    return f"{value:,.0f}" if value == round(value) or value >= 100 else number(value)
+    guide = value if math.isnan(like) else like
+    unit = next((unit for unit, size in units.items() if guide >= size * (1 - 0.5 / 10**digits)), list(units)[-1])
+    return f"{number(value / units[unit], digits)} {unit}"
 
 
-def _scaled(value: float, units: dict[str, float]) -> str | None:
-    return next((number(value / size) + unit for unit, size in units.items() if value >= size * 0.9995), None)
+def duration(time_ns: float, like: float = math.nan) -> str:
+    """In the unit that suits `like`, if given, so that times to be compared share one."""
+    return _scaled(time_ns, _TIME_UNITS, TIME_DIGITS, like)
+
+
+def size(amount_bytes: float) -> str:
+    return f"{amount_bytes:.0f} B" if amount_bytes < 1000 else _scaled(amount_bytes, _BYTE_UNITS, 4, math.nan)
 
 
 def large(value: float) -> str:
-    return _scaled(value, {" G": 1e9, " M": 1e6, " k": 1e3}) or count(value)
+    return _scaled(value, {"billion": 1e9, "million": 1e6}, 4, math.nan) if value >= 1e6 else count(value)
 
 
-def duration(time_ns: float) -> str:
-    if math.isnan(time_ns):
+def change(ratio: float, decimals: int = 1) -> str:
+    """Near -100% it takes more decimals, or it could not tell two fast loops apart."""
+    if math.isnan(ratio):
         return ""
-    return _scaled(time_ns, {" s": 1e9, " ms": 1e6, " µs": 1e3}) or f"{number(time_ns)} ns"
+    if ratio >= 2:
+        decimals = 0
+    elif 0 < ratio < 0.1:
+        decimals = max(decimals, 1 - math.ceil(math.log10(ratio)))
+    text = f"{100 * (ratio - 1):+,.{decimals}f}%"
+    return text if text.strip("+-0.%") else text[1:]
 
 
-def ratio(value: float) -> str:
-    return "" if math.isnan(value) else f"{number(value)}x"
+def interval(found: Estimate) -> str:
+    return f"{change(found.low)} to {change(found.high)}" if found.has_bounds else ""
 
 
-def bounds(low: float, high: float) -> str:
-    return "" if math.isnan(low) else f"{number(low)} to {number(high)}"
-
-
-def factor(value: float) -> str:
-    """How many times faster or slower, whichever it is."""
-    return ratio(max(value, 1 / value))
+def amount(ratio: float) -> str:
+    """As in "takes 4.4% less time"."""
+    return f"{change(ratio).lstrip('+-')} {'less' if ratio < 1 else 'more'} time"
 
 
 def percent(share: float) -> str:
@@ -64,11 +85,19 @@ def setting(value: object) -> str:
 
 
 def commit(name: str | None, dirty: bool) -> str:
-    return f"{name[:7]}{'+dirty' * dirty}" if name else "no commit"
+    return f"{name[:7]}{'+edits' if dirty else ''}" if name else ""
 
 
-def plural(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}" + "s" * (amount != 1)
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%B %Y}"
+
+
+def minute(moment: datetime) -> str:
+    return f"{day(moment)}, {moment:%H:%M %Z}"
+
+
+def plural(how_many: int, noun: str) -> str:
+    return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
 
 
 def joined(items: Sequence[str], word: str = "and") -> str:
@@ -89,6 +118,19 @@ def short(title: str, length: int = MAX_TITLE) -> str:
     return f"{title[:head]}…{title[head + 1 - length :]}"
 
 
+def name(title: str) -> str:
+    """A title inside a sentence. One with a space, such as a command, is quoted to show where it ends."""
+    return f"“{short(title, MAX_TITLE - 2)}”" if " " in title else short(title)
+
+
+def capitalized(phrase: str) -> str:
+    return phrase[:1].upper() + phrase[1:]
+
+
 def printable(text: str) -> str:
     """With no control character left to command a terminal, or to break a line or an SVG."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.expandtabs().splitlines()))

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from dropbench.reports import words
-from dropbench.reports.comparison.answer import TONES
-from dropbench.reports.document import Answer, Note, Row, Table
+from dropbench.reports.document import Answer, Column, Group, Note, Row, Table
+from dropbench.reports.run.columns import TONES
 from dropbench.results.compare import HOST_DRIFT, NOT_COMPARABLE, NOT_ENOUGH_DATA, Comparison, Shift
 from dropbench.results.statistics import MIN_WORKERS
 
@@ -21,9 +21,7 @@ def answer(comparison: Comparison) -> Answer:
         if own := [shift for shift in shifts if shift.verdict == verdict]:
             most = max(own, key=lambda shift: abs(math.log(shift.estimate.ratio)))
             lead = f"One {noun}:" if len(own) == 1 else f"{len(own)} {noun}s. The largest:"
-            sentences.append(
-                f"{lead} {words.short(_title(most), 90)} is {words.factor(most.estimate.ratio)} {verdict}."
-            )
+            sentences.append(f"{lead} {words.short(_title(most), 90)} takes {words.amount(most.estimate.ratio)}.")
     rest = Counter(shift.verdict for shift in shifts if shift.verdict not in ("slower", "faster"))
     if counts := "; ".join(f"{verdict} in {words.plural(n, 'case')}" for verdict, n in rest.most_common()):
         judged = any(not math.isnan(shift.estimate.ratio) for shift in shifts)
@@ -60,12 +58,16 @@ def _table(shifts: list[Shift]) -> Table:
             shift.after.cell.title,
             *(words.duration(each.elapsed_ns) for each in (shift.before, shift.after)),
             "" if math.isnan(found.ratio) else shift.anchor or "raw time",
-            words.ratio(found.ratio),
-            words.bounds(found.low, found.high),
+            words.change(found.ratio),
+            words.interval(found),
             shift.verdict,
         ]
         groups[shift.after.case_title].append(
             Row(cells, "failed" if shift.has_failed else TONES.get(shift.verdict, ""))
         )
     columns = ["Strategy", "Before", "After", "Judged by", "Ratio", "Interval", "Verdict"]
-    return Table(columns, list(groups.items())).without_empty_columns()
+    return _table_of(columns, list(groups.items())).without_empty_columns()
+
+
+def _table_of(columns: list[str], groups: list[tuple[str, list[Row]]]) -> Table:
+    return Table([Column(title, is_number=False) for title in columns], [Group(rows, title) for title, rows in groups])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from dropbench.reports import words
-from dropbench.reports.document import Answer, Note, Row, Table, Tone
+from dropbench.reports.document import Answer, Column, Group, Link, Note, Row, Table, Tone
 from dropbench.results.difference import field_difference
 from dropbench.results.history.folder import RUNS, History
 from dropbench.results.history.night import Night
@@ -33,7 +33,7 @@ def _commits(change: Change) -> str:
 
 def size(change: Change) -> str:
     ratio = change.ratio
-    amount = words.factor(ratio) if max(ratio, 1 / ratio) >= 2 else words.percent(max(ratio, 1 / ratio) - 1)
+    amount = words.percent(max(ratio, 1 / ratio) - 1)
     return f"{amount} {'slower' if ratio > 1 else 'faster'}"
 
 
@@ -156,7 +156,7 @@ class Review:
             rows.append(
                 Row([change.title, size(change), since, _commits(change), code, str(change.nights), state], tone)
             )
-        return Table(
+        return _table_of(
             ["Case", "Change", "Since", "Commits", "Code", "Nights", "State"], [("", rows)]
         ).without_empty_columns()
 
@@ -178,12 +178,12 @@ class Review:
             numbers = [
                 words.duration(time_ns),
                 words.number(time_ns / cell.objects) if cell.objects and is_heap else "",
-                words.ratio(cell.ratio or math.nan),
+                words.change(cell.ratio or math.nan),
                 str(len(series.points)),
             ]
             rows.append(Row([series.title, *numbers, cell.status if state == "failed" else state], tone))
         columns = ["Case", "Time", "ns per object", "Over the control", "Nights", "State"]
-        return Table(columns, [("", rows)]).without_empty_columns()
+        return _table_of(columns, [("", rows)]).without_empty_columns()
 
     def segment_table(self) -> Table:
         rows = [
@@ -195,7 +195,7 @@ class Review:
             )
             for (number, difference, event), workloads in sorted(self._breaks().items(), reverse=True)[:MAX_ROWS]
         ]
-        return Table(["Night", "What changed"], [("", rows)]).without_empty_columns()
+        return _table_of(["Night", "What changed"], [("", rows)]).without_empty_columns()
 
     def night_table(self) -> Table:
         rows = []
@@ -204,14 +204,20 @@ class Review:
             failed = sum(cell.status != OK for cell in cells)
             report = f"{RUNS}/{night.run}/report.html"
             texts = [
-                f"{night.added:%Y-%m-%d %H:%M}",
+                Link(f"{night.added:%Y-%m-%d %H:%M}", report)
+                if (self.history.folder / report).is_file()
+                else f"{night.added:%Y-%m-%d %H:%M}",
                 words.commit(night.commit, night.dirty),
                 words.some(case.host for case in night.cases),
                 f"{failed} of {len(cells)} failed" if failed else words.plural(len(cells), "case"),
             ]
-            rows.append(Row(texts, "failed" if failed else "quiet", report * (self.history.folder / report).is_file()))
-        return Table(["Night (UTC)", "Commit", "Host", "Cases"], [("", rows)])
+            rows.append(Row(texts, "failed" if failed else "quiet"))
+        return _table_of(["Night (UTC)", "Commit", "Host", "Cases"], [("", rows)])
 
 
 def remark(change: Change) -> str:
     return f"{size(change)} since {day(change.first.night)}" if change.confirmed else f"suspected {size(change)}"
+
+
+def _table_of(columns: list[str], groups: list[tuple[str, list[Row]]]) -> Table:
+    return Table([Column(title, is_number=False) for title in columns], [Group(rows, title) for title, rows in groups])

@@ -1,4 +1,4 @@
-"""An answer in the terminal. Labels go through `Text`, so that none is read as rich's markup."""
+"""An answer in the terminal. All of it goes through `Text`, so that no label is read as rich's markup."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,18 +8,20 @@ from rich.console import Console
 from rich.text import Text
 
 from dropbench.reports import words
-from dropbench.reports.document import Answer, Table
+from dropbench.reports.document import Answer, Table, plain
 
 STYLES = {"": "", "good": "green", "bad": "red", "failed": "bold red", "quiet": "dim"}
 
 
 def print_answer(answer: Answer, page: Path | None = None) -> None:
-    lines = [Text(answer.headline, "bold"), *map(Text, answer.further)]
+    lines = [Text(plain(answer.headline), "bold"), *(Text(plain(sentence)) for sentence in answer.further)]
     for note in answer.notes:
-        lead = ("Failed: ", "bold red") if note.is_failure else ("Warning: ", "yellow")
-        lines.append(Text.assemble(lead, note.text))
-    if answer.table.groups:
+        lines.append(Text.assemble((f"{note.label}: ", "bold red" if note.is_failure else "yellow"), plain(note.text)))
+    if answer.table.rows:
         lines += [Text(), *_lines(answer.table)]
+        lines += [Text(), Text(answer.key, "dim")] if answer.key else []
+    for listing in filter(None, [*answer.outputs, answer.next_step]):
+        lines += [Text(), Text(listing.lead), *(Text(f"  {line}") for line in listing.text.splitlines())]
     if page:
         lines += [Text(), Text(f"Report: {page}")]
     console = Console(soft_wrap=True)
@@ -30,19 +32,21 @@ def print_answer(answer: Answer, page: Path | None = None) -> None:
 
 def _lines(table: Table) -> Iterator[Text]:
     """Never folded to the terminal's width, so that a row stays one line for grep."""
-    rows = [table.columns, *(row.cells for _, own in table.groups for row in own)]
-    widths = [max(cell_len(words.short(text)) for text in column) for column in zip(*rows, strict=True)]
+    titles = [column.title for column in table.columns]
+    rows = [titles, *([words.short(plain(cell)) for cell in row.cells] for row in table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def aligned(cells: Sequence[str]) -> str:
         padded = []
-        for index, text in enumerate(map(words.short, cells)):
-            space = " " * (widths[index] - cell_len(text))
-            padded.append(text + space if table.holds_words(index) else space + text)
+        for text, column, width in zip(cells, table.columns, widths, strict=True):
+            space = " " * (width - cell_len(text))
+            padded.append(space + text if column.is_number else text + space)
         return "  ".join(["", *padded]).rstrip()
 
-    yield Text(aligned(table.columns), "dim")
-    for title, own in table.groups:
-        if title:
-            yield Text(title, "bold")
-        for row in own:
-            yield Text(aligned(row.cells), STYLES[row.tone])
+    heading, *body = map(aligned, rows)
+    yield Text(heading, "dim")
+    for group in table.groups:
+        if group.title:
+            yield Text.assemble((group.title, "bold"), (f"  {group.aside}".rstrip(), "dim"))
+        for row in group.rows:
+            yield Text(body.pop(0), STYLES[row.tone])

@@ -1,0 +1,82 @@
+"""Did anything get slower than the earlier code? `--against`, a night and `compare` all ask that."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from dropbench.reports import words
+from dropbench.reports.comparison.answer import answer_with
+from dropbench.reports.document import Answer
+from dropbench.reports.run import names
+from dropbench.results.outcomes import SAME_CODE, Outcome, Outcomes
+from dropbench.results.statistics import Estimate
+
+FAILED, NOT_JUDGED = "failed", "not judged"
+JUDGED = ("slower", "faster", "same", "unclear", SAME_CODE)
+
+
+class Finding(NamedTuple):
+    """How a cell stands to its earlier self."""
+
+    outcome: Outcome
+    verdict: str  # Or else why it has none.
+    estimate: Estimate
+
+    @property
+    def name(self) -> str:
+        return words.name(self.outcome.cell.title)
+
+    @property
+    def place(self) -> str:
+        return names.phrase(self.outcome)
+
+
+def regressions_answer(outcomes: Outcomes, earlier: str) -> Answer:
+    findings = [Finding(each, _verdict(each), each.estimate) for each in outcomes.all if not each.cell.is_earlier]
+    headline, *further = sentences(findings, earlier)
+    further += dict.fromkeys(each.cell.note for each in outcomes.all if each.cell.note)
+    return answer_with(outcomes, headline, further)
+
+
+def _verdict(outcome: Outcome) -> str:
+    if outcome.has_failed:
+        return FAILED
+    return outcome.verdict if outcome.verdict in JUDGED else NOT_JUDGED
+
+
+def sentences(findings: Sequence[Finding], earlier: str) -> Iterator[str]:
+    verdicts = Counter(finding.verdict for finding in findings)
+    doubts = [
+        each for each in findings if each.verdict == "unclear" and not each.estimate.high <= 1 + each.outcome.band
+    ]
+    if verdicts["slower"]:
+        yield _largest(findings, "slower", f"{words.plural(verdicts['slower'], 'regression')} against {earlier}")
+    elif failed := [each for each in findings if each.verdict == FAILED]:
+        more = f", and {words.plural(len(failed) - 1, 'more row')} failed too" if len(failed) > 1 else ""
+        yield f"{failed[0].name} fails on {failed[0].place}{more}."
+    elif not verdicts.keys() & set(JUDGED):
+        yield f"There is no verdict: nothing was timed beside {earlier}."
+    elif verdicts.keys() == {SAME_CODE}:
+        yield f"No regression against {earlier}: the machine code is the same."
+        return
+    elif doubts or verdicts.keys() - set(JUDGED):
+        yield f"No regression is shown against {earlier}, but not everything is settled."
+    else:
+        yield f"No regression against {earlier}."
+    if verdicts["faster"]:
+        yield _largest(findings, "faster", words.plural(verdicts["faster"], "improvement"))
+    if bounded := [each for each in doubts if each.estimate.has_bounds]:
+        worst = max(bounded, key=lambda each: each.estimate.high)
+        yield f"On {worst.place}, {worst.name} could take up to {words.amount(worst.estimate.high)}."
+    if len(findings) > 1:
+        counts = words.joined([f"{share} {verdict}" for verdict, share in verdicts.most_common()])
+        yield f"In all there are {len(findings)} comparisons: {counts}."
+
+
+def _largest(findings: Sequence[Finding], verdict: str, lead: str) -> str:
+    """On the most real workload that has one."""
+    own = [finding for finding in findings if finding.verdict == verdict]
+    most = min(own, key=lambda each: (names.realness(each.outcome.case.origin), -abs(math.log(each.estimate.ratio))))
+    lead += ". The one that matters most" if len(own) > 1 else ""
+    return f"{lead}: {most.name} takes {words.amount(most.estimate.ratio)} on {most.place}."

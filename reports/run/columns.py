@@ -1,0 +1,53 @@
+"""The columns that say how a time changed. Every page has them, and means the same by them."""
+
+from collections.abc import Iterable
+
+from dropbench.reports import words
+from dropbench.reports.document import Column, Tone
+from dropbench.results.statistics import FALSE_RUN_RATE, Estimate
+
+CONFIDENCE = words.percent(1 - FALSE_RUN_RATE)
+TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "", "unclear": ""}
+# Beside those four, a table defines the verdicts that it holds.
+_OTHER_VERDICTS = {
+    "baseline": "A baseline is what the other rows are measured against.",
+    "earlier": "Each earlier row is the baseline of the row after it.",
+    "bound": "A bound shows what is possible at best, and is not judged.",
+    "control": "The control is a frozen loop that shows the machine's speed, and is not judged.",
+    "same code": "Same code means that the machine code is identical, so any change is noise.",
+}
+
+
+def tone_of(verdict: str) -> Tone:
+    return TONES.get(verdict, "quiet")
+
+
+def _bands(bands: Iterable[float]) -> str:
+    least, *others = map(words.percent, sorted(set(bands)))
+    return f"{least} for commands and {others[-1]} otherwise" if others else least
+
+
+def change_columns(against: str, bands: Iterable[float], verdicts: Iterable[str]) -> list[Column]:
+    rule = (
+        f"Faster or slower if the whole interval lies beyond the noise band, which is {_bands(bands)}. "
+        "Same if it all lies inside the band, and unclear otherwise."
+    )
+    others = [_OTHER_VERDICTS[verdict] for verdict in dict.fromkeys(verdicts) if verdict in _OTHER_VERDICTS]
+    return [
+        Column("Verdict", " ".join([rule, *others]), is_number=False, is_conclusion=True),
+        Column(
+            "Change", f"In time, from {against}. So -50% is half the time, and +100% is double.", is_conclusion=True
+        ),
+        Column("Interval", f"Where the true change lies. The {CONFIDENCE} confidence is for all the rows at once."),
+    ]
+
+
+def change_cells(verdict: str, found: Estimate) -> list[str]:
+    return [verdict, words.change(found.ratio), words.interval(found)]
+
+
+def key(against: str, bands: Iterable[float]) -> str:
+    return (
+        f"A change is in time, from {against}, with its {CONFIDENCE} interval. "
+        f"Faster and slower must clear the noise band, {_bands(bands)}."
+    )

@@ -1,0 +1,105 @@
+"""What a page calls a run's workloads and strategies, and the line that defines each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from dropbench.reports import words
+from dropbench.reports.document import Group, Row, Section, Term
+from dropbench.results.outcomes import Outcome, Outcomes
+from dropbench.results.records import Case, Cell, Origin
+
+# From real work to the least real, which is their order on every page.
+NOUNS: dict[Origin, str] = {
+    "command": "real command",
+    "program": "program",
+    "captured": "captured heap",
+    "generated": "generated heap",
+}
+MEANINGS: dict[Origin, str] = {
+    "command": "Real work: a whole command, timed from its start to its exit.",
+    "program": "A program that dropbench compiles and times whole.",
+    "captured": "A captured heap, on which only the freeing is timed.",
+    "generated": "A generated heap, on which only the freeing is timed.",
+}
+CHURN = (
+    "The heap is built, walked and freed several times over, and all of that is timed. "
+    "This shows what an order of freeing costs the next build."
+)
+UNDESCRIBED = "No description was stored. The command “dropbench list” describes each built-in name."
+
+
+def realness(origin: Origin) -> int:
+    """Least for real work, so that sorting puts it first."""
+    return list(NOUNS).index(origin)
+
+
+def real_first(outcomes: Outcomes) -> list[list[Outcome]]:
+    return sorted(outcomes.by_case, key=lambda own: realness(own[0].case.origin))
+
+
+def by_origin(outcomes: Iterable[Outcome]) -> dict[Origin, list[Outcome]]:
+    found = defaultdict(list)
+    for outcome in sorted(outcomes, key=lambda outcome: realness(outcome.case.origin)):
+        found[outcome.case.origin].append(outcome)
+    return found
+
+
+def _conditions(outcome: Outcome) -> str:
+    """What a title adds to its workload, such as " (mimalloc, churn)"."""
+    return outcome.case_title.removeprefix(outcome.case.workload)
+
+
+def phrase(outcome: Outcome) -> str:
+    """Its workload, inside a sentence."""
+    return (outcome.case.phrase or words.name(outcome.case.workload)) + _conditions(outcome)
+
+
+def heading(outcome: Outcome) -> str:
+    return words.capitalized(phrase(outcome)) if outcome.case.phrase else outcome.case_title
+
+
+def group(outcomes: Outcomes, own: Sequence[Outcome], rows: Sequence[Row]) -> Group:
+    """Under their case's heading, with its spec, and with its host where the run had several."""
+    asides = [own[0].case.workload] if own[0].case.phrase else []
+    if len({worker.host.name for worker in outcomes.run.workers}) > 1:
+        asides += [f"on {host}" for host in dict.fromkeys(each.host for each in own) if host]
+    return Group(rows, heading(own[0]), " ".join(asides))
+
+
+def noun_for_cells(outcomes: Iterable[Outcome]) -> str:
+    return "Command" if all(each.cell.command for each in outcomes) else "Strategy"
+
+
+def glossary(outcomes: Outcomes) -> list[Section]:
+    cells = {_strategy_name(each.cell): _strategy_meaning(each.cell) for each in outcomes.all}
+    cases = [own[0].case for own in real_first(outcomes) if not own[0].cell.command]
+    workloads = {case.series if case.varied else case.workload: _workload_meaning(case) for case in cases}
+    conditions = {case.allocator: case.allocator_description for case in cases if case.allocator_description}
+    conditions |= {case.measure: CHURN for case in cases if case.measure == "churn"}
+    kinds = {"The commands" if noun_for_cells(outcomes.all) == "Command" else "The strategies": cells}
+    kinds["The workloads"] = workloads | conditions
+    return [Section(title, terms=terms(meanings)) for title, meanings in kinds.items()]
+
+
+def terms(meanings: dict[str, str]) -> list[Term]:
+    """Names that share a meaning share a line."""
+    names = defaultdict(list)
+    for name, meaning in meanings.items():
+        names[meaning].append(name)
+    return [Term(", ".join(own), meaning) for meaning, own in names.items()]
+
+
+def _strategy_name(cell: Cell) -> str:
+    """One name serves all the points of a sweep."""
+    return cell.title.replace(cell.strategy, cell.series, 1) if cell.varied else cell.title
+
+
+def _strategy_meaning(cell: Cell) -> str:
+    if cell.command:
+        return cell.description or ("A whole command." if cell.title == cell.command else cell.command)
+    return " ".join(filter(None, [cell.description or UNDESCRIBED, cell.note]))
+
+
+def _workload_meaning(case: Case) -> str:
+    spelling = f"It stands for {words.name(case.spec)}." if case.spec != case.workload and not case.varied else ""
+    return " ".join(filter(None, [MEANINGS[case.origin], case.description, spelling]))
