@@ -13,6 +13,7 @@ BOXED_ZERO = 1  # A field with its low bit set is a scalar.
 
 SIZE_AT, WIDTH_AT, TAG_AT = 4, 6, 7
 LINK_MASK = (1 << 48) - 1
+LAST_STICKY = 0xA0000000  # A count that is at most this when read as unsigned, and not above 0, never changes.
 VISITED = 0x8000  # A bit that no size uses, with which a walk marks shared objects.
 
 FIELDS_AT = 8  # Of a constructor. The value of a thunk, task or ref, and a promise's task, are here too.

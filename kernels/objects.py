@@ -2,6 +2,9 @@
 
 A strategy calls `is_last_reference` on its root, `decrement` once for each child of each dead
 object, and `release` on each dead object once it has read that object's fields.
+
+It may also stand between objects and the allocator, by defining `allocate(size)`, `deallocate(block, size)`
+and `give_back()`. Those get and return blocks by `allocate_block` and `free_block`.
 """
 
 from collections.abc import Iterator
@@ -21,6 +24,7 @@ from dropbench.kernels.intrinsics.machine import (
     load_u16,
     macro,
     native,
+    opaque,
     prefetch_line,
     stack_words,
     store,
@@ -38,10 +42,12 @@ __all__ = [
     "WORD",
     "Address",
     "Event",
+    "allocate_block",
     "children",
     "decrement",
     "decrement_and_push",
     "fields",
+    "free_block",
     "inline",
     "is_constructor",
     "is_last_reference",
@@ -56,13 +62,21 @@ __all__ = [
     "release",
     "release_constructor",
     "reserve",
+    "size_step",
     "store",
+    "thread_words",
     "unreserve",
+    "upcoming_block",
     "width",
     "words",
 ]
 
-# The seams. Each build links in an allocator, a way to release the rare kinds, and probes or none.
+# The seams. Each build links in an allocator, a layout of objects, a way to release the rare kinds, and probes or none.
+allocate_block = extern("dropbench_allocate_block")
+free_block = extern("dropbench_free_block", returns=False)
+size_step = extern("dropbench_size_step")  # A block has room for its size rounded up to this: 8 or 16.
+upcoming_block = extern("dropbench_upcoming_block")  # What `allocate_block` would give now, or NULL if unknown.
+thread_words = extern("dropbench_thread_words")  # The address of the thread's own THREAD_WORDS, which start at zero.
 allocate_small = extern("dropbench_allocate_small")
 allocate_big = extern("dropbench_allocate_big")
 free_small = extern("dropbench_free_small", returns=False)
@@ -72,7 +86,6 @@ _probe = extern("dropbench_probe", returns=False)
 
 _borrow, _give_back = extern("malloc"), extern("free", returns=False)
 _SAFE_STACK_WORDS = 1024
-_LAST_STICKY = 0xA0000000  # As an unsigned count.
 
 
 @inline
@@ -109,7 +122,7 @@ def header(kind: int, field_count: int, size: int, count: int) -> int:
 @inline
 def _atomic_decrement(target: Address, count: int) -> bool:
     """For a count below 1. Zero is persistent, and so is a count that has overflowed into the sticky range."""
-    if count & 0xFFFFFFFF <= _LAST_STICKY:
+    if count & 0xFFFFFFFF <= layout.LAST_STICKY:
         return False
     probe(Event.ATOMIC_DECREMENTS, target)
     return atomic_add_i32(target, 1) == -1
@@ -213,6 +226,18 @@ def is_big(kind: int) -> bool:
 
 
 @inline
+def big_bytes(target: Address) -> int:
+    """The size of a closure, array, scalar array or string, as Lean works it out to free one."""
+    kind = tag(target)
+    if kind == kinds.CLOSURE:
+        return layout.ARGUMENTS_AT + load_u16(target + layout.CAPTURED_AT) * WORD
+    capacity = load(target + layout.CAPACITY_AT)
+    if kind == kinds.STRING:
+        return layout.CHARACTERS_AT + capacity
+    return layout.ELEMENTS_AT + capacity * (WORD if kind == kinds.ARRAY else width(target))
+
+
+@inline
 def release(dead: Address) -> None:
     """Return a dead object's memory. A task's value or a promise's task is dropped by a nested call."""
     if is_constructor(dead):
@@ -249,6 +274,24 @@ def decrement_and_push(child: Address, top: Address) -> tuple[Address, bool]:
     word = load(child)
     store(child, choose(count == 1, word & ~LINK_MASK | top, word - 1))
     return choose(count == 1, child, top), count == 1
+
+
+@inline
+def decrement_and_stack(child: int, top: Address, spare: Address) -> Address:
+    """`decrement` a field, and put it on a stack of words if it died. Gives the address above the new top.
+
+    Nothing branches on whether the field holds a scalar, a persistent object or the last reference. A scalar's count
+    is read from `spare`, a word that starts at zero, and that word's upper half takes the needless stores.
+    """
+    store(top, child)
+    count = load_i32(choose(is_scalar(child), spare, child))
+    if unlikely(count < 0):
+        probe(Event.DECREMENTS, child)
+        return top + WORD if _atomic_decrement(child, count) else top
+    if not is_scalar(child):
+        probe(Event.DECREMENTS, child)
+    store_i32(choose(count, child, spare + 4), count - 1)
+    return top + (opaque(count == 1) << 3)
 
 
 @inline

@@ -1,1 +1,4 @@
-"""Allocators. Each module defines `allocate_small`, `allocate_big`, `free_small` and `free_big`."""
+"""Numba: allocators of blocks. Each defines `allocate_block`, which gives NULL if there is no room, and `free_block`.
+
+One that serves objects with no size prefix also defines `block_size`. `seams/defaults.py` has the optional parts.
+"""

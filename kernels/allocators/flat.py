@@ -45,8 +45,8 @@ def _block_bytes(size_class: int) -> int:
     return (size_class % 4 + 5 << size_class // 4 - 5) * WORD
 
 
-@inline
-def _free(block: Address) -> None:
+@native("alwaysinline")
+def free_block(block: Address) -> None:
     page = page_of(block)
     following = load(page + layout.PAGE_FREE_AT)
     store(block, following)
@@ -58,8 +58,8 @@ def _free(block: Address) -> None:
         store(waiting, page)
 
 
-@inline
-def _allocate(size: int) -> Address:
+@native("alwaysinline")
+def allocate_block(size: int) -> Address:
     size_class = _size_class(size)
     page = load(state(State.CURRENT_PAGES, size_class))
     if unlikely(page == NULL or load(page + layout.PAGE_FREE_AT) == NULL):
@@ -101,20 +101,5 @@ def next_page(size_class: int) -> Address:
 
 
 @native("alwaysinline")
-def allocate_small(size: int) -> Address:
-    return _allocate(size)
-
-
-@native("alwaysinline")
-def allocate_big(size: int) -> Address:
-    return _allocate(size)
-
-
-@native("alwaysinline")
-def free_small(dead: Address) -> None:
-    _free(dead)
-
-
-@native("alwaysinline")
-def free_big(dead: Address) -> None:
-    _free(dead)
+def block_size(block: Address) -> int:
+    return _block_bytes(load(page_of(block) + layout.PAGE_CLASS_AT))

@@ -213,6 +213,18 @@ def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return chosen
 
 
+@_returning_word
+def at_most(builder: Any, value: Any, limit: Any) -> Any:
+    """Compare as unsigned numbers, as a `size_t` must be."""
+    return builder.zext(builder.icmp_unsigned("<=", value, limit), I64)
+
+
+@_returning_word
+def opaque(builder: Any, value: Any) -> Any:
+    """The same value, but one that LLVM knows nothing of, and so cannot turn into a branch."""
+    return builder.asm(ir.FunctionType(I64, [I64]), "", "=r,0", [value], False)
+
+
 @_returning_nothing
 def barrier(builder: Any) -> None:
     """No instruction, but one that LLVM may neither remove nor run ahead of its branch."""

@@ -5,10 +5,11 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from dropbench.errors import InputError
+from dropbench.kernels.toolchain.cache import digest
 
 TIMEOUT_S = 600
 _INSTALL = "install Lean 4 (with elan, or as conda-forge's lean4), and put `lean` on PATH"
@@ -41,7 +42,9 @@ class Lean:
 
     @property
     def runtime(self) -> Path:
-        return self.prefix / "lib" / "lean" / "libleanshared.so"
+        """The file that holds its loop. A build without shared libraries has that in `lean` itself."""
+        shared = self.prefix / "lib" / "lean" / "libleanshared.so"
+        return shared if shared.exists() else Path(self.tool("lean"))
 
     @property
     def preloads(self) -> list[str]:
@@ -68,12 +71,17 @@ class Lean:
             return True
         if not defined & {"LEAN_MIMALLOC", "LEAN_SMALL_ALLOCATOR"} and re.search(r"\(size_t ?\*\) ?o - 1", header):
             return False
-        raise InputError(f"cannot tell from its headers how Lean {self.version} frees objects; use Lean 4.33")
+        raise InputError(f"cannot tell from its headers how Lean {self.version} frees objects; use Lean 4.33 or later")
 
-    def require_known_counts(self) -> None:
-        """Later versions make counts stick on overflow, which our loops would undo."""
-        if re.search(r"sticky", self._header("lean.h"), re.IGNORECASE):
-            raise InputError(f"Lean {self.version} has sticky counts, which the kernels do not keep; use Lean 4.33")
+    @property
+    def has_sticky_counts(self) -> bool:
+        """From 4.33.1 on, a count that has overflowed never changes again."""
+        return "sticky" in self._header("lean.h").lower()
+
+    @cached_property
+    def identity(self) -> str:
+        """Differs whenever its code does."""
+        return f"{self.version} ({digest(self.runtime.read_bytes())[:8]})"
 
 
 def first_error(process: "subprocess.CompletedProcess[str]") -> str:

@@ -1,1 +1,1 @@
-"""The parts of a build, other than the allocator, that are exchanged at link time."""
+"""Numba: the parts of a build, other than its strategy and its allocator, that are chosen when it is linked."""
