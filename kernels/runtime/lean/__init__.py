@@ -1,0 +1,1 @@
+"""Numba: what a preloaded library does inside a Lean process."""
