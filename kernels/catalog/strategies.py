@@ -37,6 +37,7 @@ STRATEGIES = {
     "recursive": _ours("recursive", "native recursion; overflows on deep heaps"),
     "prefetch": _ours("prefetch", "a ring of pending decrements, prefetched", keys=_capacity(64)),
     "adaptive": _ours("adaptive.loop", "a trim dfs that starts to prefetch where objects scatter"),
+    "recycle": _ours("recycle.loop", "adaptive, with the newest freed block handed out first", recycles=True),
     "floor": _ours("floor", "a bound: the same work, known beforehand", is_bound=True),
     "plain-c": Strategy("dfs in C against lean.h, to copy and patch", _FOLDER / "plain.c"),
     "lean": Strategy("the installed Lean's own lean_dec_ref_cold", symbol=LEANS_LOOP),

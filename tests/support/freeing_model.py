@@ -49,7 +49,7 @@ class Model:
             self.release(dead)
 
     dfs_tail = dfs
-    adaptive = dfs  # On heaps too small to survey.
+    adaptive = recycle = dfs  # On heaps too small to survey.
 
     def deque(self, root):
         ring, overflow = deque(), []

@@ -40,13 +40,14 @@ def drop(root: Address, _parameter: int) -> None:
     if _is_small_leaf(root):
         release_constructor(root)
     else:
-        cascade(root)
+        cascade(root, NULL)
 
 
 @native("noinline")
-def cascade(dead: Address) -> None:
+def cascade(dead: Address, pending: Address) -> None:
+    """Free a dead object, a list of more, and all that dies with them."""
     notes = stack_words(survey.NOTE_WORDS)
-    pending, countdown = NULL, survey.begin(notes)
+    countdown = survey.begin(notes)
     while True:
         countdown -= 1
         if unlikely(countdown == 0):
