@@ -1,11 +1,12 @@
 """Locks between runs, whose waiters can tell a busy holder from a stuck one."""
 
+import errno
 import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,6 +15,21 @@ from dropbench.errors import InputError
 
 HEARTBEAT_S = 2.0
 PATIENCE_S = 20.0
+
+
+def exclusive_timing() -> AbstractContextManager[None]:
+    """One run at a time on a host: even preparing a heap disturbs another run's clock.
+
+    The lock's place must not follow TMPDIR or the cache, which differ from job to job.
+    """
+    if named := os.environ.get("DROPBENCH_LOCK"):
+        return held(Path(named), "a run")
+    folder = Path(f"/tmp/dropbench-{os.getuid()}")
+    with suppress(OSError):
+        folder.mkdir(mode=0o700)
+    if not os.access(folder, os.W_OK) or folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o022:
+        raise InputError(f"{folder} is not a folder of yours alone; remove it, or name a lock file in DROPBENCH_LOCK")
+    return held(folder / "timing.lock", "a run")
 
 
 @contextmanager
@@ -40,9 +56,17 @@ def held(path: Path, purpose: str) -> Iterator[None]:
 def _acquire(lock: FileLock, note: Path, purpose: str) -> None:
     holder, last_beat, changed_at, told = "another process", 0, time.monotonic(), False
     while True:
-        with suppress(Timeout):
+        try:
             lock.acquire(timeout=0.5)
             return
+        except Timeout:
+            pass
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS):
+                raise
+            raise InputError(
+                f"{note.parent} is on a file system that has no locks, which {purpose} needs; use a folder on another"
+            ) from None
         with suppress(OSError):
             if note.stat().st_mtime_ns != last_beat:
                 holder, last_beat, changed_at = note.read_text(), note.stat().st_mtime_ns, time.monotonic()
@@ -52,5 +76,6 @@ def _acquire(lock: FileLock, note: Path, purpose: str) -> None:
                 f"for {PATIENCE_S:g} s; resume or end it"
             )
         if not told:
-            print(f"Waiting for {holder} to finish {purpose}.", file=sys.stderr)
+            with suppress(BrokenPipeError):
+                print(f"Waiting for {holder} to finish {purpose}.", file=sys.stderr)
             told = True

@@ -16,9 +16,8 @@ import pandas as pd
 from dropbench.errors import InputError
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite, command_line
-from dropbench.harness.run.coordinator import new_folder
 from dropbench.harness.run.inspection import inspect_workload
-from dropbench.harness.run.launch import execute, write_outputs
+from dropbench.harness.run.launch import execute, new_folder, write_outputs
 from dropbench.harness.run.progress import Progress
 from dropbench.results import summary
 from dropbench.results.folder import read_run
@@ -90,7 +89,7 @@ def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any
             progress.say(plan.note)
         folder = None if out is None else Path(out)
         if any(graphs.iterdir()):  # The run keeps them, so that its command can be run again.
-            folder = folder or new_folder(plan)
+            folder = folder or new_folder(plan.created)
             plan = plan.model_copy(update={"command": plan.command.replace(str(graphs), _quoted(folder / GRAPHS))})
         measured = execute(plan, folder, progress, scheduler=scheduler)
         if any(graphs.iterdir()):

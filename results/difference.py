@@ -5,6 +5,9 @@ from typing import Any
 
 from dropbench.results.records import Case, Check, Host, Plan, Settings
 
+_NOT_TIMED = ("dropbench", "python", "numpy", "pyperf")
+_COMPILERS = ("numba", "llvmlite", "NUMBA_")
+
 
 def field_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> str | None:
     for key in {**before, **after}:
@@ -14,15 +17,20 @@ def field_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> str
 
 
 def environment(host: Host) -> dict[str, str]:
-    """What must agree for times to be comparable. The host's name and our own code are not part of it."""
-    tools = {name: host.versions.get(name, "unknown") for name in ("numba", "llvmlite", "libc")}
+    """What must agree for times to be comparable: the CPU, the compilers, the allocators, Lean and their variables."""
+    tools = {name: version for name, version in host.versions.items() if name not in _NOT_TIMED}
     return {"cpu": host.cpu, **tools, **host.variables}
 
 
 def conditions(case: Case, check: Check, settings: Settings) -> dict[str, str]:
-    """What must agree for a case's times in two runs to be comparable."""
+    """All that a case's times depend on, apart from the code under test."""
     memory = {"cache": settings.cache, "huge_pages": str(settings.huge_pages)}
     return {**environment(check.host), **memory, **case.definition, "fingerprint": check.fingerprint}
+
+
+def without_compilers(facts: Mapping[str, str]) -> dict[str, str]:
+    """Where machine code is timed beside machine code, another compiler is just another change of code."""
+    return {key: value for key, value in facts.items() if not key.startswith(_COMPILERS)}
 
 
 def plan_difference(before: Plan, after: Plan) -> str | None:
@@ -31,24 +39,26 @@ def plan_difference(before: Plan, after: Plan) -> str | None:
 
 
 def _facts(plan: Plan) -> dict[str, Any]:
-    facts: dict[str, Any] = {"the command": plan.kind, "use of a scheduler": plan.distributed}
-    facts |= plan.settings.model_dump()
-    if not plan.distributed:
-        facts |= environment(plan.host)
+    facts: dict[str, Any] = {"the format": plan.format, "the command": plan.kind}
+    facts |= {"use of a scheduler": plan.distributed, "the earlier code": plan.against, **plan.settings.model_dump()}
+    facts |= plan.host.variables if plan.distributed else environment(plan.host)
     facts |= {"the kernels' code hash": plan.host.code_hash, "the number of cases": len(plan.cases)}
     for number, case in enumerate(plan.cases, 1):
-        own = {**case.definition, "allocator": case.allocator, "measure": case.measure, "title": case.workload}
+        own: dict[str, Any] = {**case.definition, "allocator": case.allocator, "measure": case.measure}
+        own |= {"title": case.workload, "the number of cells": len(case.cells)}
         facts |= {f"{key} of workload {number}": value for key, value in own.items()}
-        facts[f"the number of cells of workload {number}"] = len(case.cells)
         for index, cell in enumerate(case.cells, 1):
             own = {**cell.definition, "passes": cell.passes, "title": cell.strategy}
+            own |= {"revision": cell.revision, "kept code": cell.kept}
             facts |= {f"{key} of strategy {index} on workload {number}": value for key, value in own.items()}
     return facts
 
 
-def check_difference(before: Check, fingerprint: str, code_hash: str) -> str | None:
-    """Why a case, as just prepared, is not the one that was checked."""
-    return field_difference(
-        {"the fingerprint of its content": before.fingerprint, "the code hash": before.code_hash},
-        {"the fingerprint of its content": fingerprint, "the code hash": code_hash},
-    )
+def check_difference(before: Check, after: Check, *, same_host: bool) -> str | None:
+    """Why a case, as just prepared, is not the one that was checked. A file may have changed under the same name."""
+
+    def facts(check: Check) -> dict[str, str]:
+        own = {"the fingerprint of its content": check.fingerprint, "the code hash": check.code_hash}
+        return environment(check.host) | own if same_host else own
+
+    return field_difference(facts(before), facts(after))

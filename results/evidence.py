@@ -25,7 +25,8 @@ Cells = dict[int, list[int]]  # By case.
 class Evidence:
     """The main stage of a run. Workers may be added as they finish."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, share: float = 1) -> None:
+        """On a cluster, a host holds one case, and has only a `share` of the run's time."""
         self.plan, self._checks, self._failed = run.plan, run.checks, set(run.failures)
         self.log_ratios: dict[Place, dict[int, float]] = defaultdict(dict)  # By cell, and then by worker.
         self.workers = Counter[Place]()
@@ -36,8 +37,9 @@ class Evidence:
         self._comparisons = [place for place in compared if not self.is_same_code(place)]
         self.risk = FALSE_RUN_RATE / max(1, len(self._comparisons))  # For each, by Bonferroni's rule.
         self.last_look_risk = self.risk if run.plan.settings.workers else self.risk * (1 - EARLY_SHARE)
+        self._limit_s = run.plan.max_time_s * share * (1 - CONFIRM_SHARE if run.plan.kind == "sweep" else 1)
         # Checking counts against the clock, but a slow check must leave some time for timing.
-        self._spent_s = min(sum(check.spent_s for check in run.checks.values()), run.plan.max_time_s / 2)
+        self._spent_s = min(sum(check.spent_s for check in run.checks.values()), self._limit_s / 2)
         self._last_worker_s = 0.0
         for worker in run.stage("main"):
             self.add(worker)
@@ -81,7 +83,7 @@ class Evidence:
         """What the next worker should time. It is empty once the run is finished."""
         settings, sound = self.plan.settings, list(filter(self._is_sound, self._cells))
         lacking = [place for place in sound if self.workers[place] < (settings.workers or FIRST_WORKERS)]
-        if lacking or settings.workers or self._is_out_of_time():
+        if lacking or settings.workers or self._spent_s + self._last_worker_s > self._limit_s:
             return self._with_baselines(lacking)
         pending = [
             place
@@ -94,6 +96,12 @@ class Evidence:
         widest = max(reaches.values(), default=0)
         return self._with_baselines(place for place, reach in reaches.items() if reach >= widest / 2)
 
+    @property
+    def share_done(self) -> float:
+        """At least this much of the timing is over."""
+        workers, most = max(self.workers.values(), default=0), self.plan.settings.workers
+        return workers / most if most else min(self._spent_s / self._limit_s, workers / FIRST_WORKERS, 1)
+
     def _anytime(self, place: Place) -> Estimate:
         return anytime_estimate(self.log_ratios[place].values(), self.risk * EARLY_SHARE)
 
@@ -101,10 +109,6 @@ class Evidence:
         band, found = self.plan.noise_band(self.plan.cases[place[0]]), self._anytime(place)
         widest = self.plan.settings.precision or min(WIDEST, max(band, PRECISION))
         return found.reach <= widest and not self.is_open(place, found)
-
-    def _is_out_of_time(self) -> bool:
-        share = 1 - CONFIRM_SHARE if self.plan.kind == "sweep" else 1
-        return self._spent_s + self._last_worker_s > self.plan.max_time_s * share
 
     def _is_sound(self, place: Place) -> bool:
         return place[0] in self._checks and place not in self._failed

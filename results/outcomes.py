@@ -11,13 +11,12 @@ import pandas as pd
 
 from dropbench.results.evidence import Evidence
 from dropbench.results.folder import Run, Samples
-from dropbench.results.records import OK, Case, Cell, CommandFacts, Place, Plan
+from dropbench.results.records import OK, OWN_ALLOCATOR, Case, Cell, CommandFacts, Place, Plan
 from dropbench.results.statistics import NO_ESTIMATE, Estimate, interval, student_quantile
 
 NOT_MEASURED, SAME_CODE = "not measured", "same code"
 HEAP_MEASURES = ("drop", "churn")
 READINGS = ("cpu_ns", "wall_ns", "peak_rss_bytes", "instructions")  # Of a command. All else in a sample is a phase.
-COMMANDS_OWN_ALLOCATOR = "own"
 
 
 def case_titles(plan: Plan) -> list[str]:
@@ -26,10 +25,10 @@ def case_titles(plan: Plan) -> list[str]:
 
 def case_titles_of(cases: list[tuple[str, str, str]]) -> list[str]:
     """Each workload, with its allocator unless all use their default, and with churn named."""
-    any_chosen = any(allocator not in ("flat", COMMANDS_OWN_ALLOCATOR) for _, allocator, _ in cases)
+    any_chosen = any(allocator not in ("flat", OWN_ALLOCATOR) for _, allocator, _ in cases)
     titles = []
     for workload, allocator, measure in cases:
-        notes = [allocator] if any_chosen and allocator != COMMANDS_OWN_ALLOCATOR else []
+        notes = [allocator] if any_chosen and allocator != OWN_ALLOCATOR else []
         if measure == "churn":
             notes.append(measure)
         titles.append(f"{workload} ({', '.join(notes)})" if notes else workload)
@@ -116,7 +115,9 @@ class Outcomes:
 
     @property
     def is_finished(self) -> bool:
-        return len(self.run.checks) == len(self.by_case) and not self._evidence.next_cells()
+        """A cluster stores a case's check only once the case is finished."""
+        is_checked = len(self.run.checks) == len(self.by_case)
+        return is_checked and (self.run.plan.distributed or not self._evidence.next_cells())
 
     @property
     def has_failure(self) -> bool:

@@ -109,6 +109,10 @@ class Subject(ABC):
     def builds(self) -> list[Build]:
         """All are compiled, together with those of other cases, before `prepare` is called."""
 
+    def code(self, cell: int) -> str:
+        """A digest of the machine code that a cell times, which `Cell.kept` may then name. Empty if it is not ours."""
+        return ""
+
     def resume(self, check: "Check") -> None:
         """Called before `prepare` if an earlier attempt checked the case already."""
         self.earlier = check

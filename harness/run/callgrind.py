@@ -3,13 +3,15 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from dropbench.harness.host import is_x86
-from dropbench.harness.run.supervisor import supervise
-from dropbench.harness.run.worker import Job, Task
+from dropbench.harness.run.supervisor import Supervisor, SurroundingsError, without
+from dropbench.harness.run.worker import Job, Surroundings
 from dropbench.kernels.toolchain import cache
+from dropbench.results.records import Place
 
 
 def available() -> bool:
@@ -17,22 +19,23 @@ def available() -> bool:
 
 
 def count(
-    tasks: list[Task], keys: Mapping[int, Mapping[int, str]], environment: Mapping[str, str]
-) -> dict[tuple[int, int], dict[str, float]]:
-    """The instructions of one sample of each cell that has a key. A cell that fails under valgrind has none.
+    job: Job, environment: Mapping[str, str], keys: Mapping[Place, str]
+) -> Iterator[tuple[int, dict[int, float]]]:
+    """Each case, with the instructions of one sample of each cell. A cell that fails under valgrind has none.
 
-    A count is repeatable, so it is cached under its key, and equal cells are counted once.
+    A count is repeatable, so it is cached under its key as soon as it is known, and equal cells are counted once.
     """
-    entries = {(case, cell): cache.folder() / f"{key}.count" for case in keys for cell, key in keys[case].items()}
+    entries = {place: cache.folder() / f"{key}.count" for place, key in keys.items()}
     wanted = {entry: place for place, entry in entries.items() if cache.read(entry) is None}.values()
-    tasks = [task._replace(cells=tuple(cell for case, cell in wanted if case == task.case)) for task in tasks]
-    copies = {task.case: task.prepared.copies for task in tasks}
+    # Valgrind adds preloads of its own, so this worker cannot prove what the checking one did.
+    job_left = job._replace(tasks=without(job.tasks, entries.keys() - wanted), surroundings=Surroundings())
     with tempfile.TemporaryDirectory(prefix="dropbench-callgrind-") as folder:
         launcher = ["valgrind", "--tool=callgrind", "--instr-atstart=no", f"--callgrind-out-file={folder}/%p"]
-        job = Job("count", [task for task in tasks if task.cells])
-        for report in supervise(job, environment, launcher):
-            if report.result and (dump := Path(folder, report.result)).exists():
-                total = re.search(rb"^totals: (\d+)", dump.read_bytes(), re.MULTILINE)
-                cache.write(entries[report.case, report.cell], total[1] if total else b"")
-    totals = {place: cache.read(entry) for place, entry in entries.items()}
-    return {place: {"instructions": int(total) / copies[place[0]]} for place, total in totals.items() if total}
+        with suppress(SurroundingsError):  # A valgrind that cannot run here costs only the counts.
+            for report in Supervisor(job_left, environment, launcher).reports():
+                if report.result and (dump := Path(folder, report.result)).exists():
+                    total = re.search(rb"^totals: (\d+)", dump.read_bytes(), re.MULTILINE)
+                    cache.write(entries[report.case, report.cell], total[1] if total else b"")
+    for task in job.tasks:
+        totals = {cell: cache.read(entries[task.case, cell]) for cell in task.cells}
+        yield task.case, {cell: int(total) / task.prepared.copies for cell, total in totals.items() if total}

@@ -1,22 +1,28 @@
 """`--scheduler`: spreading a run's cases over a dask.distributed cluster.
 
 A task is a whole case, so every ratio is taken on one host. It takes that host's timing lock, and
-times in fresh subprocesses like any local run. Its check and its workers name the host, and are
-stored together or not at all.
+times in fresh subprocesses like any local run, for an equal share of the run's time.
+Its check and its workers name the host, and are stored together or not at all.
 """
 
+import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dropbench import locks
 from dropbench.errors import InputError
-from dropbench.harness.run import coordinator
+from dropbench.harness.plan.provenance import TUNING_VARIABLES
+from dropbench.harness.run.coordinator import Coordinator, cells_to_confirm, require_same, stages
 from dropbench.harness.run.progress import Progress
 from dropbench.harness.run.station import Station
-from dropbench.results.folder import Run
-from dropbench.results.records import Batch, Plan, Stage
+from dropbench.kernels.catalog.strategies import taken_once
+from dropbench.kernels.toolchain.cache import variables
+from dropbench.results.difference import check_difference
+from dropbench.results.folder import Run, write_batch
+from dropbench.results.records import Batch, Plan
 
 CONNECT_TIMEOUT_S = 10
 WORKERS_TIMEOUT_S = 60
@@ -44,45 +50,70 @@ def measure_on(client: Any, run: Run, progress: Progress) -> Run:
     """Do the cases that the run still lacks. If a dask worker dies, dask gives its case to another."""
     import distributed
 
-    for stage in coordinator.stages(run):
+    plan = run.plan.model_dump_json()
+    for stage in stages(run):
+        wanted = cells_to_confirm(run) if stage == "confirm" else {case: [] for case in range(len(run.plan.cases))}
         done = {case for worker in run.stage(stage) for case in worker.cases}
-        plan = run.plan.model_dump_json()
         futures = {
-            client.submit(_measure_case, plan, case, list(cells), stage, pure=False): case
-            for case, cells in coordinator.cells_to_time(run, stage).items()
+            client.submit(_measure_case, plan, case, cells, 1 / len(wanted), pure=False): case
+            for case, cells in wanted.items()
             if case not in done
         }
         finished = distributed.as_completed(futures, loop=client.loop)
         for _ in progress.each(f"Timing on the cluster ({stage})", range(len(futures))):
             future = next(finished)
             case = futures[future]
+            workload = run.plan.cases[case].workload
             try:
                 batch = Batch.model_validate_json(future.result())
             except distributed.KilledWorker:
-                workload = run.plan.cases[case].workload
                 raise InputError(  # Dask counts a death against every task of the worker, even one that waits.
                     f"several dask workers died while they held {workload}; see their logs, and resume with --out"
                 ) from None
             if case in run.checks:
-                coordinator.require_unchanged(run, case, batch.checks[0].fingerprint, batch.checks[0].code_hash)
+                difference = check_difference(run.checks[case], batch.checks[0], same_host=False)
+                require_same(run.folder, difference and f"{workload}: {difference}")
                 batch = Batch(workers=batch.workers)
-            run = coordinator.keep(run, f"{stage}-case-{case:04}", batch)
+            write_batch(run.folder, f"{stage}-case-{case:04}", batch)
+            run = run.with_batch(batch)
     return run
 
 
-def _measure_case(plan_json: str, case: int, cells: Sequence[int], stage: Stage) -> str:
-    """On a dask worker."""
+def _measure_case(plan_json: str, case: int, to_confirm: list[int], share: float) -> str:
+    """On a dask worker: the main stage of one case, or else the cells of it that are to be confirmed."""
     plan = Plan.model_validate_json(plan_json)
-    with coordinator.exclusive_timing(), tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:
+    with (
+        locks.exclusive_timing(),
+        taken_once(),
+        _tuned_as(plan.host.variables),
+        tempfile.TemporaryDirectory(prefix="dropbench-case-") as folder,
+    ):
         station = Station(plan, [case])
         if station.host.code_hash != plan.host.code_hash:
-            raise InputError(
-                f"{station.host.name} has other kernel sources than the client; install the same dropbench"
-            )
+            name = station.host.name
+            raise InputError(f"{name} has other kernel sources than the client; install the same dropbench")
         station.compile()
-        station.prepare(case, Path(scratch))
-        (check,) = station.check([case])
-        sound = [cell for cell in cells if cell in check.counts]
-        tasks = station.tasks({case: sound} if sound else {}, {case: check})
-        workers = list(station.time(tasks, range(plan.settings.workers or 10), stage))
-    return Batch(checks=[check], workers=workers).model_dump_json()
+        coordinator = Coordinator(Run(Path(folder), plan, {}, []), station, Progress(quiet=True), lambda *_: None)
+        coordinator.check(Path(folder, "scratch"))
+        if to_confirm:
+            coordinator.confirm({case: to_confirm}, share)
+        else:
+            coordinator.time(share)
+    return Batch(checks=[coordinator.run.checks[case]], workers=coordinator.run.workers).model_dump_json()
+
+
+@contextmanager
+def _tuned_as(submitted: Mapping[str, str]) -> Iterator[None]:
+    """Swap in the submitter's variables for Numba and the allocators. Dask's nanny sets one of glibc's itself."""
+
+    def adopt(wanted: Mapping[str, str]) -> None:
+        for name in variables(*TUNING_VARIABLES):
+            del os.environ[name]
+        os.environ.update(wanted)
+
+    own = variables(*TUNING_VARIABLES)
+    adopt(submitted)
+    try:
+        yield
+    finally:
+        adopt(own)

@@ -1,134 +1,117 @@
-"""Carrying out a plan in its folder, from the start or from wherever an earlier attempt stopped."""
+"""Carrying out a plan, from the start or from wherever an earlier attempt stopped."""
 
 import itertools
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from dropbench import locks
 from dropbench.errors import InputError
 from dropbench.harness.run.progress import Progress
-from dropbench.harness.run.station import Cells, Station
-from dropbench.kernels.toolchain import cache
-from dropbench.results.difference import check_difference, plan_difference
-from dropbench.results.folder import PLAN, Run, read_run, write_batch, write_plan
-from dropbench.results.records import Batch, Plan, Stage
+from dropbench.harness.run.station import Station
+from dropbench.results.difference import check_difference
+from dropbench.results.evidence import CONFIRM_SHARE, FIRST_WORKERS, Cells, Evidence
+from dropbench.results.folder import Run
+from dropbench.results.records import Batch, Stage
 
-RUNS = Path("dropbench-runs")
-SCRATCH = ".heaps"
-
-
-def new_folder(plan: Plan, parent: Path = RUNS) -> Path:
-    """A folder named by the time, which no other run has."""
-    stamp = plan.created.astimezone().strftime("%Y-%m-%d-%H%M%S")
-    parent.mkdir(parents=True, exist_ok=True)
-    for attempt in itertools.count(1):
-        folder = parent / (stamp if attempt == 1 else f"{stamp}-{attempt}")
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        return folder
-    raise AssertionError
+MOST_CONFIRMING_WORKERS = 30
 
 
-def open_run(plan: Plan, folder: Path) -> Run:
-    """Start a run in an empty folder, or take up the same run where it stopped. Nothing else is ever replaced."""
-    if (folder / PLAN).exists():
-        run = read_run(folder)
-        _require_same(folder, plan_difference(run.plan, plan))
-        return run
-    if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
-        raise InputError(f"{folder} exists, and is neither empty nor a run; choose another --out")
-    folder.mkdir(parents=True, exist_ok=True)
-    write_plan(folder, plan)
-    return Run(folder, plan, {}, [])
-
-
-def require_unchanged(run: Run, case: int, fingerprint: str, code_hash: str) -> None:
-    """A file may have changed under the same name since its case was checked."""
-    if difference := check_difference(run.checks[case], fingerprint, code_hash):
-        _require_same(run.folder, f"{run.plan.cases[case].workload}: {difference}")
-
-
-def _require_same(folder: Path, difference: str | None) -> None:
+def require_same(folder: Path, difference: str | None) -> None:
     if difference:
         raise InputError(
             f"{folder} holds a run that is not comparable with this one: {difference}; choose another --out"
         )
 
 
-@contextmanager
-def exclusive_timing() -> Iterator[None]:
-    """One run at a time on a host: even preparing a heap disturbs another run's clock."""
-    with locks.held(cache.private_folder() / "timing.lock", "a run"):
-        yield
-
-
 def stages(run: Run) -> list[Stage]:
     return ["main", "confirm"] if run.plan.kind == "sweep" and run.plan.settings.runner == "paired" else ["main"]
 
 
-def cells_to_time(run: Run, stage: Stage) -> Cells:
-    """By case, the cells of this stage that have not failed."""
-    if stage == "confirm":
-        from dropbench.results.sweep.capacity import cells_to_confirm  # It brings in pandas.
+def cells_to_confirm(run: Run) -> Cells:
+    from dropbench.results.sweep import capacity  # It brings in pandas.
 
-        wanted = cells_to_confirm(run)
-    else:
-        wanted = {number: list(range(len(case.cells))) for number, case in enumerate(run.plan.cases)}
+    return _sound(run, capacity.cells_to_confirm(run))
+
+
+def _sound(run: Run, cells: Cells) -> Cells:
     failures = run.failures
-    sound = {case: [cell for cell in cells if (case, cell) not in failures] for case, cells in wanted.items()}
-    return {case: cells for case, cells in sound.items() if cells}
+    sound = {case: [cell for cell in own if (case, cell) not in failures] for case, own in cells.items()}
+    return {case: own for case, own in sound.items() if own}
 
 
-def measure_here(run: Run, station: Station, scratch: Path, progress: Progress) -> Run:
-    """Do what the run still lacks. Each worker's samples are on disk before the next worker starts."""
-    for case in progress.each("Preparing workloads", list(station.subjects)):
-        station.prepare(case, scratch)
-        if case in run.checks:
-            require_unchanged(run, case, station.prepared[case].fingerprint, station.code_hash(case))
-    if unchecked := [case for case in station.subjects if case not in run.checks]:
-        with progress.phase("Checking against the oracle"):
-            run = keep(run, f"checks-{unchecked[0]:04}", Batch(checks=station.check(unchecked)))
-    if run.plan.settings.runner == "pyperf":
-        return _time_by_pyperf(run, station, progress)
-    for stage in stages(run):
-        run = _time_paired(run, station, stage, progress)
-    return run
+class Coordinator:
+    """Does what a run still lacks of a station's cases. Each finished piece goes to `store` before the next begins."""
 
+    def __init__(self, run: Run, station: Station, progress: Progress, store: Callable[[str, Batch], None]) -> None:
+        self.run, self._station, self._progress, self._store = run, station, progress, store
 
-def _time_paired(run: Run, station: Station, stage: Stage, progress: Progress) -> Run:
-    done = {worker.index for worker in run.stage(stage)}
-    tasks = station.tasks(cells_to_time(run, stage), run.checks)
-    indices = [index for index in range(run.plan.settings.workers or 10) if index not in done and tasks]
-    for worker in station.time(tasks, progress.each("Timing" if stage == "main" else "Confirming", indices), stage):
-        run = keep(run, f"{stage}-{worker.index:04}", Batch(workers=[worker]))
-    return run
+    def measure(self, scratch: Path) -> Run:
+        self.check(scratch)
+        if self.run.plan.settings.runner == "pyperf":
+            self._time_by_pyperf()
+        else:
+            self.time()
+        if "confirm" in stages(self.run):
+            self.confirm(cells_to_confirm(self.run))
+        return self.run
 
+    def check(self, scratch: Path) -> None:
+        station, progress = self._station, self._progress
+        for case in progress.each("Preparing workloads", list(station.subjects)):
+            if earlier := self.run.checks.get(case):
+                station.subjects[case].resume(earlier)
+            check = station.prepare(case, scratch)
+            if earlier and (difference := check_difference(earlier, check, same_host=not self.run.plan.distributed)):
+                require_same(self.run.folder, f"{self.run.plan.cases[case].workload}: {difference}")
+            if check.command and not earlier:
+                self._keep(f"checks-{case:04}", Batch(checks=[check]))
+        unchecked = [case for case in station.subjects if case not in self.run.checks]
+        for _, check in zip(
+            progress.each("Checking against the oracle", unchecked), station.check(unchecked), strict=True
+        ):
+            self._keep(f"checks-{check.case:04}", Batch(checks=[check]))
+        if uncounted := station.uncounted(self.run.checks):
+            with progress.phase("Counting instructions"):
+                for case, counts in station.count(uncounted):
+                    self._keep(f"counts-{case:04}", Batch(instructions={case: counts}))
 
-def _time_by_pyperf(run: Run, station: Station, progress: Progress) -> Run:
-    from dropbench.harness.run.pyperf_runner import time_cell
+    def time(self, share: float = 1) -> None:
+        """Start workers until the evidence asks for none. `share` is these cases' part of the run's time."""
+        evidence, indices = Evidence(self.run, share), self._free_indices("main")
+        with self._progress.bar("Timing") as show:
+            while cells := evidence.next_cells():
+                self._time_once(cells, next(indices), "main")
+                evidence.add(self.run.workers[-1])
+                show(evidence.share_done)
 
-    done = {(timing.case, timing.cell) for worker in run.workers for timing in worker.timings}
-    cells = [(case, cell) for case, own in cells_to_time(run, "main").items() for cell in own]
-    for case, cell in progress.each("Timing with pyperf", [each for each in cells if each not in done]):
-        run = keep(run, f"pyperf-{case:04}-{cell:04}", Batch(workers=time_cell(station, run.checks[case], cell)))
-    return run
+    def confirm(self, cells: Cells, share: float = 1) -> None:
+        """How many workers confirm depends on the clock alone, so one look at their samples is valid."""
+        plan, indices = self.run.plan, self._free_indices("confirm")
+        least, most = plan.settings.workers or FIRST_WORKERS, plan.settings.workers or MOST_CONFIRMING_WORKERS
+        for _ in self._progress.each("Confirming", range(len(self.run.stage("confirm")), most if cells else 0)):
+            done, cells = self.run.stage("confirm"), _sound(self.run, cells)
+            is_late = sum(worker.spent_s for worker in done) > plan.max_time_s * CONFIRM_SHARE * share
+            if not cells or (is_late and len(done) >= least):
+                return
+            self._time_once(cells, next(indices), "confirm")
 
+    def _free_indices(self, stage: Stage) -> Iterator[int]:
+        taken = {worker.index for worker in self.run.stage(stage)}
+        return (index for index in itertools.count() if index not in taken)
 
-def keep(run: Run, name: str, batch: Batch) -> Run:
-    write_batch(run.folder, name, batch)
-    return run.with_batch(batch)
+    def _time_once(self, cells: Cells, index: int, stage: Stage) -> None:
+        worker = self._station.time(cells, self.run.checks, index, stage)
+        self._keep(f"{stage}-{index:04}", Batch(workers=[worker]))
 
+    def _time_by_pyperf(self) -> None:
+        from dropbench.harness.run.pyperf_runner import time_cell
 
-@contextmanager
-def scratch_in(folder: Path) -> Iterator[Path]:
-    """Heaps lie in the run's folder, so that resuming a killed run clears its old ones away."""
-    scratch = folder.absolute() / SCRATCH
-    shutil.rmtree(scratch, ignore_errors=True)
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        lacking = [(case, cell) for case, check in self.run.checks.items() for cell in check.counts]
+        done = {(timing.case, timing.cell) for worker in self.run.workers for timing in worker.timings}
+        done |= self.run.failures.keys()
+        for case, cell in self._progress.each("Timing with pyperf", [each for each in lacking if each not in done]):
+            workers = time_cell(self._station, self.run.checks[case], cell)
+            self._keep(f"pyperf-{case:04}-{cell:04}", Batch(workers=workers))
+
+    def _keep(self, name: str, batch: Batch) -> None:
+        self._store(name, batch)
+        self.run = self.run.with_batch(batch)

@@ -8,8 +8,10 @@ from typing import Any
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
 from dropbench.harness.run.station import Station
+from dropbench.kernels.catalog.strategies import taken_once
 
 
+@taken_once()
 def inspect_workload(
     workload: str, strategy: str = "dfs", *, order: bool = False, settings: Mapping[str, Any] = {}
 ) -> dict[str, Any]:

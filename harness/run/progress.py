@@ -1,6 +1,7 @@
 """The progress bar, on standard error."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -10,11 +11,18 @@ from rich.console import Console
 Item = TypeVar("Item")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Nobody reads the progress any more. That is no reason to stop measuring."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 class Progress:
     """On a terminal, a bar with the time left. In a log, a line per phase."""
 
     def __init__(self, *, quiet: bool = False) -> None:
-        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False)
+        self._console = _Console(stderr=True, quiet=quiet, markup=False, highlight=False)
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
@@ -22,21 +30,29 @@ class Progress:
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
         """Work whose length is not known."""
-        for _ in self.each(name, [None]):
+        with self.bar(name):
             yield
 
     def each(self, name: str, items: Sequence[Item]) -> Iterator[Item]:
         if not items:
             return
+        with self.bar(name) as show:
+            for done, item in enumerate(items, 1):
+                yield item
+                show(done / len(items))
+
+    @contextmanager
+    def bar(self, name: str) -> Iterator[Callable[[float], None]]:
+        """Gives a function to call with the share that is done."""
         if not self._console.is_terminal:
             self.say(f"{name}...")
-            yield from items
+            yield lambda _: None
             return
         columns = (
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),
-            progress.MofNCompleteColumn(),
             progress.TimeElapsedColumn(),
+            progress.TextColumn("so far, about"),
             progress.TimeRemainingColumn(),
             progress.TextColumn("left"),
         )
@@ -44,8 +60,6 @@ class Progress:
         with progress.Progress(
             *columns, console=self._console, transient=True, refresh_per_second=1, speed_estimate_period=86400
         ) as bar:
-            task = bar.add_task(name, total=len(items))
+            task = bar.add_task(name, total=1)
             bar.advance(task, 0)
-            for item in items:
-                yield item
-                bar.advance(task)
+            yield lambda share: bar.update(task, completed=share)

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 import pyperf
 
 from dropbench.harness.run import supervisor, worker
-from dropbench.harness.run.worker import Job
+from dropbench.harness.run.whereabouts import Whereabouts
 
 if TYPE_CHECKING:
     from dropbench.harness.run.station import Station
@@ -26,18 +25,21 @@ def time_cell(station: "Station", check: "Check", cell: int) -> "list[Worker]":
     from dropbench.results.records import Failure, Timing, Worker  # pyperf's workers need no pydantic.
 
     task = worker.Task(check.case, station.prepared[check.case], (cell,))
-    job, environment = station.job("time", [task]), station.environment(station.plan.cases[check.case].allocator)
+    job, environment = station.job("time", station.process_of(check.case), [task])
     # pyperf calibrates on the timed part alone, so a slow restore could stretch a value without bound.
     value_s = STOCK_VALUE_S * min(1, MAX_RESTORE_FACTOR * check.timed_s[cell] / check.sample_s[cell])
     with tempfile.TemporaryDirectory(prefix="dropbench-pyperf-") as name:
         folder = Path(name)
-        (folder / "job").write_bytes(pickle.dumps(job))
         options = [f"--processes={station.settings.workers}", f"--min-time={value_s}", "--copy-env", "--quiet"]
         command = [*supervisor.python_command(__name__), *options, f"--output={folder / 'out.json'}"]
-        with supervisor.started(command, {**environment, "DROPBENCH_JOB": name}, folder) as process:
-            status = process.wait()
-        if status:
-            failure = Failure(case=check.case, cell=cell, status="error", detail=supervisor.last_words(folder))
+        with supervisor.started(command, {**environment, "DROPBENCH_JOB": name}, folder, job) as watch:
+            for _ in watch.ticks():
+                pass
+        if watch.process.returncode:
+            if cause := watch.outside_cause():
+                raise supervisor.SurroundingsError(f"pyperf could not do its work: {cause}")
+            status, detail = watch.failure(task)
+            failure = Failure(case=check.case, cell=cell, status=status, detail=detail)
             return [Worker(index=0, host=station.host, timings=[], failures=[failure])]
         runs = [run for run in pyperf.Benchmark.load(str(folder / "out.json")).get_runs() if run.values]
     timings = [
@@ -48,18 +50,22 @@ def time_cell(station: "Station", check: "Check", cell: int) -> "list[Worker]":
 
 def main() -> None:
     """Both pyperf's manager and each of its workers start here."""
-    job: Job = pickle.loads(Path(os.environ["DROPBENCH_JOB"], "job").read_bytes())
-    (task,) = job.tasks
+    folder = Path(os.environ["DROPBENCH_JOB"])
+    job: worker.Job = pickle.loads((folder / worker.JOB_FILE).read_bytes())
+    (task,), whereabouts = job.tasks, Whereabouts(folder)
+    (cell,) = task.cells
     runner = pyperf.Runner(program_args=supervisor.python_command(__name__)[1:])
     if runner.parse_args().worker:
-        worker.settle_in(job)
+        worker.settle_in(job._replace(worker=os.getpid()))  # Each process draws its own placement.
     else:
         worker.die_with_coordinator()
     bench = cache(task.prepared.open)
 
     def seconds(loops: int) -> float:
         """pyperf's loop is one timed call, so that a batch of small heaps is not batched again."""
-        signal.setitimer(signal.ITIMER_REAL, task.prepared.timeout_s * loops)
-        return sum(bench().sample(task.cells[0])["elapsed_ns"] for _ in range(loops)) * task.prepared.copies / 1e9
+        whereabouts.note(task.case, cell, task.prepared.timeout_s * loops)
+        elapsed_ns = sum(bench().sample(cell)["elapsed_ns"] for _ in range(loops))
+        whereabouts.note(task.case)
+        return elapsed_ns * task.prepared.copies / 1e9
 
     runner.bench_time_func("cell", seconds, inner_loops=task.prepared.copies)

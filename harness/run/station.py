@@ -1,35 +1,49 @@
-"""Measuring a plan's cases on this host: compile, prepare, check, then time in fresh workers."""
+"""Measuring a plan's cases on this host: compile, prepare, check, count, then time in fresh workers."""
 
-import math
 import os
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from dropbench.errors import CellError
+from dropbench.files import write_atomically
 from dropbench.harness.benches.base import Prepared
 from dropbench.harness.benches.subjects import subject_of
 from dropbench.harness.host import require_memory
-from dropbench.harness.plan import provenance
+from dropbench.harness.plan.provenance import this_host
 from dropbench.harness.run import callgrind
-from dropbench.harness.run.supervisor import supervise, without
-from dropbench.harness.run.worker import Job, Mode, Report, Task
-from dropbench.kernels.catalog import strategies as catalog
+from dropbench.harness.run.supervisor import Supervisor
+from dropbench.harness.run.worker import Job, Mode, Report, Surroundings, Task
 from dropbench.kernels.catalog.allocators import allocator_of
-from dropbench.kernels.lean.installation import find_lean
+from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.toolchain import cache
 from dropbench.kernels.toolchain.build import compiled
-from dropbench.results.records import Check, Failure, Plan, Stage, Timing, Worker
+from dropbench.results.evidence import Cells
+from dropbench.results.records import Check, Failure, Plan, Settings, Stage, Timing, Worker
 from dropbench.workloads.spec import Spec
 
-# More rounds than this in one worker add little: what is left is the difference between workers.
-ROUNDS_PER_BUDGET_SECOND = 24
+OUTPUT = "output"
+# With a number of workers: the default budget of a cell, and the rounds in one worker beyond which more add little.
+BUDGET_S, ROUNDS_PER_BUDGET_SECOND = 1.5, 24
+# Without one, a worker stays on a case for about as long as it took to start. What is left of the noise
+# by then lies between workers, so the time is better spent on another.
+STAY_S, MOST_ROUNDS, USUAL_WORKERS = 0.12, 24, 10
 # A sample this long dwarfs the first touch of code and stack, and needs no warm-up.
 LONG_SAMPLE_S = 0.01
+# Python's other variables change how a worker allocates, warns or ends.
+_PYTHONS_PLACES = ("PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE")
 
-Cells = Mapping[int, Sequence[int]]  # By case.
+
+class Process(NamedTuple):
+    """What a case asks of its worker's process. Cases that ask the same share one."""
+
+    allocator: str | None  # None where the samples are processes of their own.
+    preloads: tuple[str, ...] = ()
+    stack_bytes: int = 0
+    is_pinned: bool = False
 
 
 class Station:
@@ -38,143 +52,185 @@ class Station:
     def __init__(self, plan: Plan, cases: Iterable[int]) -> None:
         self.plan, self.settings = plan, plan.settings
         self.subjects = {case: subject_of(plan.cases[case], plan.settings) for case in cases}
-        self.host = provenance.this_host([plan.cases[case] for case in self.subjects])
+        self.host = this_host([plan.cases[case] for case in self.subjects])
         self.prepared: dict[int, Prepared] = {}
-        self._code_hashes: dict[int, str] = {}
+        self._builds: dict[int, str] = {}  # By case, a digest of all its object code.
+        self._processes: dict[int, Process] = {}
+        self._blank_checks: dict[int, Check] = {}
         for case, subject in self.subjects.items():
             require_memory(subject.memory_bytes(), plan.cases[case].workload)
 
     def compile(self) -> None:
         builds = {case: list(dict.fromkeys(subject.builds())) for case, subject in self.subjects.items()}
-        compiled(list(dict.fromkeys(build for each in builds.values() for build in each)))
-        for case, own in builds.items():
-            specs = (Spec.parse(cell.spec) for cell in self.plan.cases[case].cells)
-            libraries = filter(None, (catalog.find(spec).library for spec in specs))
-            code = [cache.read(build.entry()) or b"" for build in own] + [Path(p).read_bytes() for p in libraries]
-            self._code_hashes[case] = cache.digest(cache.code_hash(), *code)
+        wanted = list(dict.fromkeys(build for own in builds.values() for build in own))
+        code = {build: cache.digest(cache.read(at) or b"") for build, at in zip(wanted, compiled(wanted), strict=True)}
+        self._builds = {case: cache.digest(*(code[build] for build in own)) for case, own in builds.items()}
 
-    def prepare(self, case: int, scratch: Path) -> None:
-        prepared = self.subjects[case].prepare(scratch)
-        self.prepared[case] = prepared._replace(timeout_s=self.settings.timeout_s or prepared.timeout_s)
+    def prepare(self, case: int, scratch: Path) -> Check:
+        """Gives what is known of the case so far. For one that brings its own proof, that is its whole check."""
+        subject, started = self.subjects[case], time.monotonic()
+        prepared = self._take(case, subject.prepare(scratch))
+        codes = {cell: subject.code(cell) for cell in range(len(subject.case.cells))}
+        check = self._blank_checks[case] = Check(
+            case=case,
+            host=this_host([subject.case]),
+            fingerprint=prepared.fingerprint,
+            code_hash=cache.digest(cache.code_hash(), self._builds[case], *codes.values()),
+            codes=codes,
+            shape=dict(prepared.shape),
+            counts={},
+            failures=[],
+            sample_s={},
+            timed_s={},
+            spent_s=time.monotonic() - started,
+        )
+        if not (proof := prepared.proof):
+            return check
+        for name, path in proof.outputs.items():
+            (scratch.parent / OUTPUT).mkdir(exist_ok=True)
+            write_atomically(scratch.parent / OUTPUT / f"{case}-{name}", path.read_bytes())
+        proved = {
+            "counts": {cell: dict(counts) for cell, counts in proof.counts.items()},
+            "failures": _failures(Report(case, cell, failure=failure) for cell, failure in proof.failures.items()),
+            "sample_s": dict(proof.sample_s),
+            "timed_s": dict(proof.sample_s),
+            "command": proof.facts,
+        }
+        return check.model_copy(update=proved)
 
-    def code_hash(self, case: int) -> str:
-        return self._code_hashes[case]
+    def _take(self, case: int, prepared: Prepared) -> Prepared:
+        """Workers have no use for the proof, and would be slow to import its types."""
+        prepared = prepared._replace(timeout_s=self.settings.timeout_s or prepared.timeout_s)
+        self.prepared[case], self._processes[case] = prepared._replace(proof=None), Process(None)
+        if not prepared.together:
+            allocator, cells = self.plan.cases[case].allocator, self.plan.cases[case].cells
+            strategies = (resolve(Spec.parse(cell.spec), cell.revision, cell.kept) for cell in cells)
+            needed = [library for strategy in strategies for library in strategy.preloads]
+            preloads = dict.fromkeys([*allocator_of(allocator).preloads(), *needed])
+            self._processes[case] = Process(allocator, tuple(preloads), prepared.stack_bytes, not prepared.threaded)
+        return prepared
 
-    def check(self, cases: Sequence[int]) -> list[Check]:
-        """Prove each cell right, and count the instructions of those that are."""
+    def check(self, cases: Sequence[int]) -> Iterator[Check]:
+        """Prove each cell right. A case's check is given as soon as its last cell is done."""
         tasks = [Task(case, self.prepared[case], tuple(range(len(self.plan.cases[case].cells)))) for case in cases]
-        reports = self._run("check", tasks)
-        counted = self._count(without(tasks, {(report.case, report.cell) for report in reports if report.failure}))
-        checks = []
-        for case in cases:
-            own = [report for report in reports if report.case == case]
-            sound = {report.cell: report.result for report in own if not report.failure}
-            checks.append(
-                Check(
-                    case=case,
-                    host=self.host,
-                    fingerprint=self.prepared[case].fingerprint,
-                    code_hash=self.code_hash(case),
-                    shape=dict(self.prepared[case].shape),
-                    counts={cell: {**each.counts, **counted.get((case, cell), {})} for cell, each in sound.items()},
-                    failures=_failures(own),
-                    sample_s={cell: each.sample_s for cell, each in sound.items()},
-                    timed_s={cell: each.timed_s for cell, each in sound.items()},
-                )
-            )
-        return checks
+        reports: dict[int, list[Report]] = defaultdict(list)
+        started = time.monotonic()
+        for report in (report for each in self._supervisors("check", tasks) for report in each.reports()):
+            own, blank = reports[report.case], self._blank_checks[report.case]
+            own.append(report)
+            if len(own) < len(self.plan.cases[report.case].cells):
+                continue
+            sound = {each.cell: each.result for each in own if not each.failure}
+            found = {
+                "counts": {cell: dict(each.counts) for cell, each in sound.items()},
+                "failures": _failures(own),
+                "sample_s": {cell: each.sample_s for cell, each in sound.items()},
+                "timed_s": {cell: each.timed_s for cell, each in sound.items()},
+                "spent_s": blank.spent_s + time.monotonic() - started,
+            }
+            yield Check.model_validate(dict(blank) | found)
+            started = time.monotonic()
 
     def inspect(self, case: int, prepared: Prepared) -> Mapping[str, Any]:
-        prepared = prepared._replace(timeout_s=self.settings.timeout_s or prepared.timeout_s)
-        (report,) = self._run("inspect", [Task(case, prepared, (0,))])
+        (supervisor,) = self._supervisors("inspect", [Task(case, self._take(case, prepared), (0,))])
+        (report,) = supervisor.reports()
         if report.failure:
             raise CellError(*report.failure)
         return dict(report.result)
 
-    def _count(self, tasks: list[Task]) -> dict[tuple[int, int], dict[str, float]]:
-        if not (self.settings.instructions is not False and callgrind.available()):
-            return {}
-        counts: dict[tuple[int, int], dict[str, float]] = {}
-        for allocator, own in self._by_process([task for task in tasks if task.prepared.countable]):
-            keys = {task.case: self._count_keys(task) for task in own}
-            counts |= callgrind.count(own, keys, self.environment(allocator))
-        return counts
-
-    def _count_keys(self, task: Task) -> dict[int, str]:
-        """For each cell worth counting, a digest of all that its count depends on."""
-        case = self.plan.cases[task.case]
-        facts = (
-            f"{self.host} {self.code_hash(task.case)} {task.prepared.fingerprint} {case.definition} {case.allocator}"
+    def uncounted(self, checks: Mapping[int, Check]) -> list[Task]:
+        """The sound cells whose instructions are wanted, and still unknown."""
+        if self.settings.instructions is False or not callgrind.available():
+            return []
+        tasks = (
+            Task(
+                case,
+                prepared,
+                tuple(cell for cell, known in checks[case].counts.items() if "instructions" not in known),
+            )
+            for case, prepared in self.prepared.items()
+            if prepared.countable
         )
-        return {
-            index: cache.digest(facts, cell.spec, cell.passes)
-            for index, cell in enumerate(case.cells)
-            if index in task.cells and cell.role != "control"
-        }
+        return [task for task in tasks if task.cells]
 
-    def tasks(self, cells: Cells, checks: Mapping[int, Check]) -> list[Task]:
-        """As many rounds as the budget buys, restores and warm-up included."""
-        tasks = []
-        for case, own in cells.items():
-            check, budget_s = checks[case], self.settings.budget_s or 1.5
-            round_s = sum(check.sample_s[cell] for cell in own)
-            warm_up = min(check.timed_s[cell] for cell in own) < LONG_SAMPLE_S
-            rounds = int(budget_s * len(own) / (self.settings.workers or 10) / round_s) - (1 if warm_up else 0)
-            rounds = max(1, min(rounds, math.ceil(ROUNDS_PER_BUDGET_SECOND * budget_s)))
-            tasks.append(Task(case, self.prepared[case], tuple(own), rounds, warm_up))
-        return tasks
+    def count(self, tasks: list[Task]) -> Iterator[tuple[int, dict[int, float]]]:
+        """Each case, with the instructions of its cells."""
+        for process, own in self._by_process(tasks).items():
+            keys = {(task.case, cell): self._count_key(task.case, cell) for task in own for cell in task.cells}
+            yield from callgrind.count(*self.job("count", process, own), keys)
 
-    def time(self, tasks: list[Task], indices: Iterable[int], stage: Stage) -> Iterator[Worker]:
-        """One worker after another. A cell that fails in one is left out of the rest."""
-        for index in indices:
-            worker = self._time_once(tasks, index, stage)
-            yield worker
-            tasks = without(tasks, {(failure.case, failure.cell) for failure in worker.failures})
+    def _count_key(self, number: int, cell: int) -> str:
+        """A digest of all that a cell's count depends on."""
+        case, check = self.plan.cases[number], self._blank_checks[number]
+        code = check.codes[cell] or f"{check.code_hash} {case.cells[cell].spec} {case.cells[cell].passes}"
+        return cache.digest(f"{check.host} {check.fingerprint} {case.definition} {case.allocator}", code)
 
-    def _time_once(self, tasks: list[Task], index: int, stage: Stage) -> Worker:
-        reports = self._run("time", tasks, index, seed=self.settings.seed * 2 + get_args(Stage).index(stage))
+    def time(self, cells: Cells, checks: Mapping[int, Check], index: int, stage: Stage) -> Worker:
+        """Time these cells in one fresh worker."""
+        tasks = [
+            Task(case, self.prepared[case], tuple(own), *rounds_for(own, checks[case], self.settings))
+            for case, own in cells.items()
+        ]
+        seed = self.settings.seed * len(get_args(Stage)) + get_args(Stage).index(stage)
+        supervisors = self._supervisors("time", tasks, index, seed)
+        reports = [report for supervisor in supervisors for report in supervisor.reports()]
         sound = [report for report in reports if not report.failure]
         return Worker(
             index=index,
             stage=stage,
             host=self.host,
             waiting_share=sum(report.result.waiting_share for report in sound) / max(1, len(sound)),
+            spent_s=sum(supervisor.spent_s for supervisor in supervisors),
             timings=[Timing(case=each.case, cell=each.cell, samples=each.result.samples) for each in sound],
             failures=_failures(reports),
         )
 
-    def job(self, mode: Mode, tasks: list[Task], index: int = 0, seed: int = 0) -> Job:
-        """A job for tasks that share a process."""
-        real = allocator_of(self.plan.cases[tasks[0].case].allocator).real
-        pinned = mode == "time" and hasattr(os, "sched_getaffinity") and not tasks[0].prepared.threaded
-        core = max(os.sched_getaffinity(0)) if pinned else None  # The first core takes most interrupts.
-        return Job(mode, tasks, index, seed, core, small_pages=real and not self.settings.huge_pages)
+    def process_of(self, case: int) -> Process:
+        return self._processes[case]
 
-    def _run(self, mode: Mode, tasks: list[Task], index: int = 0, seed: int = 0) -> list[Report]:
-        return [
-            report
-            for allocator, own in self._by_process(tasks)
-            for report in supervise(self.job(mode, own, index, seed), self.environment(allocator))
-        ]
-
-    def _by_process(self, tasks: list[Task]) -> list[tuple[str, list[Task]]]:
-        """Tasks share a process, named by its allocator, if they need the same preloads, stack and cores."""
-        shared: dict[tuple[str, int, bool], list[Task]] = defaultdict(list)
-        for task in tasks:
-            needs = self.plan.cases[task.case].allocator, task.prepared.stack_bytes, task.prepared.threaded
-            shared[needs].append(task)
-        return [(allocator, own) for (allocator, _, _), own in shared.items()]
-
-    def environment(self, allocator: str) -> dict[str, str]:
-        preloads = allocator_of(allocator).preloads() + (find_lean().preloads if "lean" in self.host.versions else [])
-        own = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1", "LD_PRELOAD": " ".join(preloads)}
+    def job(self, mode: Mode, process: Process, tasks: list[Task]) -> tuple[Job, dict[str, str]]:
+        """A job for tasks that share a process, and that process's environment."""
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON") or k in _PYTHONS_PLACES}
+        own = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+        if process.allocator is None:
+            return Job(mode, tasks, Surroundings()), inherited | own
+        variables = self.host.variables | {"LD_PRELOAD": " ".join(process.preloads)}
         if self.settings.huge_pages:
-            tunables = ":".join(filter(None, [os.environ.get("GLIBC_TUNABLES"), "glibc.malloc.hugetlb=1"]))
-            own |= {"GLIBC_TUNABLES": tunables, "MIMALLOC_LARGE_OS_PAGES": "1"}
-        return {**os.environ, **own}
+            tunables = ":".join(filter(None, [variables.get("GLIBC_TUNABLES"), "glibc.malloc.hugetlb=1"]))
+            variables |= {"GLIBC_TUNABLES": tunables, "MIMALLOC_LARGE_OS_PAGES": "1"}
+        allocator = allocator_of(process.allocator)
+        is_pinned = mode == "time" and process.is_pinned and hasattr(os, "sched_getaffinity")
+        surroundings = Surroundings(
+            allocator,
+            core=max(os.sched_getaffinity(0)) if is_pinned else None,  # The first core takes most interrupts.
+            huge_pages=self.settings.huge_pages if allocator.real or self.settings.huge_pages else None,
+            variables=variables,
+        )
+        return Job(mode, tasks, surroundings), inherited | own | variables
+
+    def _supervisors(self, mode: Mode, tasks: list[Task], index: int = 0, seed: int = 0) -> list[Supervisor]:
+        jobs = (self.job(mode, process, own) for process, own in self._by_process(tasks).items())
+        return [Supervisor(job._replace(worker=index, seed=seed), environment) for job, environment in jobs]
+
+    def _by_process(self, tasks: list[Task]) -> dict[Process, list[Task]]:
+        shared = defaultdict(list)
+        for task in tasks:
+            shared[self._processes[task.case]].append(task)
+        return shared
 
 
-def _failures(reports: list[Report]) -> list[Failure]:
+def rounds_for(cells: Sequence[int], check: Check, settings: Settings) -> tuple[int, bool]:
+    """How many rounds one worker times, and whether a warm-up round comes first. Restores count against the budget."""
+    round_s = sum(check.sample_s[cell] for cell in cells)
+    warm_up = min(check.timed_s[cell] for cell in cells) < LONG_SAMPLE_S
+    if settings.workers is None and settings.budget_s is None:
+        return max(1, min(round(STAY_S / round_s), MOST_ROUNDS)), warm_up
+    budget_s = settings.budget_s or BUDGET_S
+    affordable = int(budget_s * len(cells) / (settings.workers or USUAL_WORKERS) / round_s)
+    return max(1, min(affordable - 1 if warm_up else affordable, round(ROUNDS_PER_BUDGET_SECOND * budget_s))), warm_up
+
+
+def _failures(reports: Iterable[Report]) -> list[Failure]:
     return [
         Failure(case=report.case, cell=report.cell, status=report.failure[0], detail=report.failure[1])
         for report in reports

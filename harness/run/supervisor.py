@@ -1,22 +1,34 @@
-"""Starting workers, and turning their crashes and hangs into the status of a cell."""
+"""Starting workers, and telling what a cell did to its worker from what the surroundings did."""
 
-import errno
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from dropbench.harness.run.worker import NO_CELL, PLACE, PLACE_FILE, REPORTS_FILE, Job, Report, Task
+import psutil
+
+from dropbench.harness.run.whereabouts import NOWHERE, Step, Whereabouts
+from dropbench.harness.run.worker import EXIT_UNFIT, JOB_FILE, REPORTS_FILE, Job, Report, Task
 from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED
 
 ROOMY_STACK_BYTES = 2 << 30
-LOG_FILE = "log"
-FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+TICK_S = 0.1
+PAUSE_S = 1.0  # A tick that comes this late means that the run was frozen.
+TRIES = 3
+# The signals that a program brings on itself. Any other was sent to it.
+FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP, signal.SIGSYS)
+
+
+class SurroundingsError(OSError):
+    """Workers cannot do their work here, through no fault of any cell. The run stops, and can be resumed."""
 
 
 def python_command(module: str) -> list[str]:
@@ -24,42 +36,162 @@ def python_command(module: str) -> list[str]:
     return [sys.executable, "-P", "-c", f"from {module} import main; main()"]
 
 
+class Watch:
+    """A worker under way. Time passes for it only while it is free to run, so a pause is never a timeout."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]", folder: Path, whereabouts: Whereabouts) -> None:
+        self.process, self.folder, self.whereabouts = process, folder, whereabouts
+        self.elapsed_s, self.was_paused, self.timed_out = 0.0, False, False
+
+    def ticks(self) -> Iterator[None]:
+        """Yields now and then while the worker runs, and once more when it has ended."""
+        ended = threading.Thread(target=self.process.wait, daemon=True)
+        ended.start()
+        step, step_started_s, last_tick, is_running = Step(), 0.0, time.monotonic(), True
+        while is_running:
+            ended.join(TICK_S)
+            is_running, now = ended.is_alive(), time.monotonic()
+            tick_s, last_tick = now - last_tick, now
+            if self._is_stopped():
+                self.was_paused = True
+                continue
+            if tick_s > PAUSE_S:
+                self.was_paused = True
+            else:
+                self.elapsed_s += tick_s
+            if (latest := self.whereabouts.read()) != step:
+                step, step_started_s = latest, self.elapsed_s
+            if is_running and self.elapsed_s - step_started_s > step.limit_s:
+                self.timed_out = True
+                _kill(self.process)
+            yield
+
+    def _is_stopped(self) -> bool:
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
+        return False
+
+    def last_words(self) -> str:
+        lines = (self.folder / "log").read_bytes()[-2000:].decode(errors="replace").strip().splitlines()
+        return lines[-1] if lines else ""
+
+    def failure(self, task: Task) -> tuple[str, str]:
+        """What the worker's end says of the cell that it was at."""
+        status, words = self.process.returncode, self.last_words()
+        if self.timed_out:
+            return (
+                "timeout",
+                f"one sample took over {task.prepared.timeout_s:.3g} s; if it is only slow, raise --timeout",
+            )
+        if status in task.prepared.exits:
+            return task.prepared.exits[status]
+        if status == EXIT_HEAP_EXHAUSTED or words.startswith("MemoryError"):
+            return "out of memory", "the allocator had no more room"
+        if status < 0:
+            return "crash", ": ".join(filter(None, [signal.strsignal(-status), words]))
+        return "error", words or f"the worker exited with status {status}"
+
+    def outside_cause(self) -> str | None:
+        """Why the worker ended, if that says nothing of any cell."""
+        status = self.process.returncode
+        if status < 0 and -status not in FAULTS and not self.timed_out:
+            hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
+            return f"it was ended from outside ({signal.strsignal(-status)}){hint}"
+        if status == EXIT_UNFIT or self.whereabouts.read().case == NOWHERE:
+            return self.last_words() or f"it ended with status {status}"
+        return None
+
+
 @contextmanager
-def started(
-    command: Sequence[str], environment: Mapping[str, str], folder: Path
-) -> Iterator["subprocess.Popen[bytes]"]:
-    """A process in a group of its own, which is gone, children and all, when the block ends."""
-    with (folder / LOG_FILE).open("wb") as log:
-        process = subprocess.Popen(
+def started(command: Sequence[str], environment: Mapping[str, str], folder: Path, job: Job) -> Iterator[Watch]:
+    """A process in a group of its own, which is gone, children and all, when the block ends.
+
+    Its standard input stays open, as a lifeline.
+    """
+    (folder / JOB_FILE).write_bytes(pickle.dumps(job))
+    whereabouts = Whereabouts(folder)
+    with (
+        (folder / "log").open("wb") as log,
+        subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
-        )
-    assert process.stdin
-    try:
-        yield process
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        with suppress(BrokenPipeError):
-            process.stdin.close()
-        process.wait()
+        ) as process,
+    ):
+        try:
+            yield Watch(process, folder, whereabouts)
+        finally:
+            _kill(process)
 
 
-def send(process: "subprocess.Popen[bytes]", job: Job) -> int:
-    """Hand over the job, and wait for the exit status. Standard input stays open, as a lifeline."""
-    assert process.stdin
-    with suppress(BrokenPipeError):
-        process.stdin.write(pickle.dumps(job))
-        process.stdin.flush()
-    return process.wait()
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
 
 
-def supervise(job: Job, environment: Mapping[str, str], launcher: Sequence[str] = ()) -> list[Report]:
-    """One report for each cell of the job, from as many workers as that takes."""
-    reports: list[Report] = []
-    while job.tasks:
-        reports += _attempt(job, environment, launcher)
-        job = job._replace(tasks=without(job.tasks, {(report.case, report.cell) for report in reports}))
-    return reports
+class Supervisor:
+    """Sees one job through, with as many workers as that takes."""
+
+    def __init__(self, job: Job, environment: Mapping[str, str], launcher: Sequence[str] = ()) -> None:
+        self._job, self._environment, self._launcher = job, environment, launcher
+        self._pauses = 0
+        self._setbacks: list[tuple[int, int, int]] = []  # The case, the cell and the exit status of each.
+        self.spent_s = 0.0
+
+    def reports(self) -> Iterator[Report]:
+        """One for each cell of the job, as soon as it is made."""
+        while self._job.tasks:
+            done = set()
+            for report in self._attempt():
+                done.add((report.case, report.cell))
+                yield report
+            self._job = self._job._replace(tasks=without(self._job.tasks, done))
+
+    def _attempt(self) -> Iterator[Report]:
+        with tempfile.TemporaryDirectory(prefix="dropbench-worker-") as name:
+            folder, done = Path(name), set()
+            command = [*self._launcher, *python_command("dropbench.harness.run.worker"), name]
+            with (
+                (folder / REPORTS_FILE).open("x+b") as file,
+                started(command, self._environment, folder, self._job) as watch,
+            ):
+                for _ in watch.ticks():
+                    if watch.was_paused and self._job.mode == "time" and self._pauses < TRIES:
+                        self._pauses += 1  # A sample may hold the pause. Under endless pauses, go on regardless.
+                        return
+                    for report in _new_reports(file):
+                        done.add((report.case, report.cell))
+                        yield report
+            self.spent_s += watch.elapsed_s
+            if watch.process.returncode or not done:
+                yield from (report for report in self._blame(watch) if (report.case, report.cell) not in done)
+
+    def _blame(self, watch: Watch) -> list[Report]:
+        step = watch.whereabouts.read()
+        if cause := watch.outside_cause():
+            self._setbacks.append((step.case, step.cell, watch.process.returncode))
+            if len(self._setbacks) < TRIES:
+                return []
+            if step.cell == NOWHERE or set(self._setbacks) != {(step.case, step.cell, -signal.SIGKILL)}:
+                raise SurroundingsError(f"a worker could not do its work in {TRIES} tries: {cause}")
+            self._setbacks.clear()
+            return [Report(step.case, step.cell, failure=("out of memory", "the system killed it each time it ran"))]
+        task = next(task for task in self._job.tasks if task.case == step.case)
+        failure = watch.failure(task)
+        if step.cell == NOWHERE:
+            return [Report(step.case, cell, failure=failure) for cell in task.cells]
+        if -watch.process.returncode in (signal.SIGSEGV, signal.SIGBUS) and self._needs_stack(task, step.cell):
+            failure = (
+                "stack overflow",
+                f"it needs more than the {task.prepared.stack_bytes >> 20} MiB of stack that it has",
+            )
+        return [Report(step.case, step.cell, failure=failure)]
+
+    def _needs_stack(self, task: Task, cell: int) -> bool:
+        """A crash that goes away with a far larger stack was an overflow."""
+        if self._job.mode not in ("check", "inspect") or task.prepared.stack_bytes >= ROOMY_STACK_BYTES:
+            return False
+        roomy = task._replace(cells=(cell,), prepared=task.prepared._replace(stack_bytes=ROOMY_STACK_BYTES))
+        (report,) = Supervisor(self._job._replace(tasks=[roomy]), self._environment).reports()
+        return report.failure is None
 
 
 def without(tasks: Sequence[Task], cells: Container[tuple[int, int]]) -> list[Task]:
@@ -68,63 +200,13 @@ def without(tasks: Sequence[Task], cells: Container[tuple[int, int]]) -> list[Ta
     return [task for task in left if task.cells]
 
 
-def _attempt(job: Job, environment: Mapping[str, str], launcher: Sequence[str], retry: bool = True) -> list[Report]:
-    with tempfile.TemporaryDirectory(prefix="dropbench-worker-") as name:
-        folder = Path(name)
-        (folder / PLACE_FILE).write_bytes(PLACE.pack(job.tasks[0].case, NO_CELL))
-        (folder / REPORTS_FILE).touch()
-        with started(
-            [*launcher, *python_command("dropbench.harness.run.worker"), name], environment, folder
-        ) as process:
-            status = send(process, job)
-        reports = list(_read_reports(folder / REPORTS_FILE))
-        case, cell = PLACE.unpack((folder / PLACE_FILE).read_bytes())
-        words = last_words(folder)
-    if status == 0 and reports:
-        return reports
-    if retry and -status in FROM_OUTSIDE:  # Unless it happens twice, that says nothing of the cell.
-        return _attempt(job, environment, launcher, retry=False)
-    if f"[Errno {errno.ENOSPC}]" in words:  # No fault of the cell's, so it must not be stored as one.
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), tempfile.gettempdir())
-    task = next(task for task in job.tasks if task.case == case)
-    done = {report.cell for report in reports if report.case == case}
-    failure = cause(status, task, words)
-    if cell != NO_CELL and status in (-signal.SIGSEGV, -signal.SIGBUS) and _needs_stack(job, task, cell, environment):
-        failure = (
-            "stack overflow",
-            f"it needs more than the {task.prepared.stack_bytes >> 20} MiB of stack that it has",
-        )
-    blamed = task.cells if cell == NO_CELL else [cell]
-    return reports + [Report(case, each, failure=failure) for each in blamed if each not in done]
-
-
-def _needs_stack(job: Job, task: Task, cell: int, environment: Mapping[str, str]) -> bool:
-    """A crash that goes away with a far larger stack was an overflow."""
-    if job.mode not in ("check", "inspect") or task.prepared.stack_bytes >= ROOMY_STACK_BYTES:
-        return False
-    roomy = task._replace(cells=(cell,), prepared=task.prepared._replace(stack_bytes=ROOMY_STACK_BYTES))
-    return all(report.failure is None for report in _attempt(job._replace(tasks=[roomy]), environment, ()))
-
-
-def last_words(folder: Path) -> str:
-    lines = (folder / LOG_FILE).read_bytes()[-2000:].decode(errors="replace").strip().splitlines()
-    return lines[-1] if lines else ""
-
-
-def cause(status: int, task: Task, words: str) -> tuple[str, str]:
-    """What a worker's end says of the cell that it was at."""
-    if status in task.prepared.exits:
-        return task.prepared.exits[status]
-    if status == EXIT_HEAP_EXHAUSTED or words.startswith("MemoryError"):
-        return "out of memory", "the allocator had no more room"
-    if status == -signal.SIGALRM:
-        return ("timeout", f"one sample took over {task.prepared.timeout_s:.3g} s; if it is only slow, raise --timeout")
-    if status < 0:
-        return "crash", f"{signal.strsignal(-status)}{': ' + words if words else ''}"
-    return "error", words or f"the worker exited with status {status}"
-
-
-def _read_reports(path: Path) -> Iterator[Report]:
-    with path.open("rb") as file, suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            yield pickle.load(file)
+def _new_reports(file: BinaryIO) -> Iterator[Report]:
+    """Those written since the last call. One that is half written waits for the next."""
+    while True:
+        start = file.tell()
+        try:
+            reports = pickle.load(file)
+        except (EOFError, pickle.UnpicklingError):
+            file.seek(start)
+            return
+        yield from reports

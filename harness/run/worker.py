@@ -1,34 +1,38 @@
 """A worker: a fresh process that checks, times or counts cells, and reports to its coordinator.
 
-It reads a pickled Job from standard input, and appends pickled Reports to a file. Before each
-piece of work it notes the cell in another file, so that a crash can be laid at the right door.
+It is given a folder. There it reads a pickled Job, appends pickled Reports to a file, and notes its whereabouts.
 """
 
 import ctypes
-import mmap
+import errno
 import os
 import pickle
 import random
 import resource
 import signal
-import struct
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
-from dropbench.errors import CellError
+from dropbench.errors import CellError, InputError
 from dropbench.harness.benches.base import Bench, Prepared
+from dropbench.harness.run.whereabouts import Whereabouts
+from dropbench.kernels.catalog.allocators import Allocator
+from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED
+from dropbench.kernels.toolchain.load import vary_placement
 
-PLACE = struct.Struct("qq")  # The case and the cell at work.
-NO_CELL = -1
-PLACE_FILE, REPORTS_FILE = "place", "reports"
-_PR_SET_THP_DISABLE = 41
+JOB_FILE, REPORTS_FILE = "job", "reports"
+EXIT_UNFIT = 78  # The surroundings are not what the job asks for.
+CALLGRIND_SLOWDOWN = 50
+_PR_SET_THP_DISABLE, _PR_GET_THP_DISABLE = 41, 42
 
 Mode = Literal["check", "time", "count", "inspect"]
+Sample = Mapping[str, float]
 
 
 class Task(NamedTuple):
@@ -39,13 +43,36 @@ class Task(NamedTuple):
     warm_up: bool = False
 
 
+class Surroundings(NamedTuple):
+    """What a worker's rows say of its process. It proves all of this before it reports anything."""
+
+    allocator: Allocator | None = None
+    core: int | None = None
+    huge_pages: bool | None = None  # Allowed or forbidden to the whole process, and so to its allocator.
+    variables: Mapping[str, str] = {}
+
+    def enter(self) -> None:
+        if self.core is not None:
+            os.sched_setaffinity(0, {self.core})
+        if self.huge_pages is not None:
+            ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, not self.huge_pages, 0, 0, 0)
+
+    def prove(self) -> None:
+        if self.core is not None and os.sched_getaffinity(0) != {self.core}:
+            raise InputError(f"something moved it off core {self.core}")
+        if self.huge_pages and ctypes.CDLL(None).prctl(_PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1:
+            raise InputError("it is denied huge pages; leave out --huge-pages")
+        for name, value in self.variables.items():
+            if os.environ.get(name) != value:
+                raise InputError(f"something changed its {name} from {value} to {os.environ.get(name)}")
+
+
 class Job(NamedTuple):
     mode: Mode
     tasks: Sequence[Task]
+    surroundings: Surroundings
     worker: int = 0  # Its place among the run's workers.
     seed: int = 0
-    core: int | None = None
-    small_pages: bool = False  # Forbid huge pages to the whole process, and so to its allocator.
 
 
 class Report(NamedTuple):
@@ -78,33 +105,31 @@ def order_of(cells: Sequence[int], round_number: int, seed: int) -> list[int]:
 
 class _Worker:
     def __init__(self, job: Job, folder: Path) -> None:
-        self.job, self._dumps = job, 0
-        self._reports = (folder / REPORTS_FILE).open("ab", buffering=0)
-        with (folder / PLACE_FILE).open("r+b") as file:
-            self._place = mmap.mmap(file.fileno(), PLACE.size)
+        self.job, self._whereabouts, self._dumps = job, Whereabouts(folder), 0
+        self._reports = (folder / REPORTS_FILE).open("ab")
 
-    def report(self, report: Report) -> None:
-        self._reports.write(pickle.dumps(report))
+    def report(self, *reports: Report) -> None:
+        """The coordinator gets all of these or none, so that paired samples stay together."""
+        self._reports.write(pickle.dumps(reports))
+        self._reports.flush()
 
     @contextmanager
     def at(self, task: Task, cell: int, samples: int = 1) -> Iterator[None]:
-        """Work on a cell. Nothing handles the alarm, so it ends the process even inside native code."""
-        self._place[:] = PLACE.pack(task.case, cell)
-        signal.setitimer(signal.ITIMER_REAL, task.prepared.timeout_s * samples)
+        """Work on a cell. The coordinator ends the process if this takes too long."""
+        self._whereabouts.note(task.case, cell, task.prepared.timeout_s * samples)
         try:
             yield
         except CellError as error:
             self.report(Report(task.case, cell, failure=(error.status, error.detail)))
             os._exit(0)  # A wrong loop may have damaged anything. A new worker takes the other cells.
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        self._whereabouts.note(task.case)
 
     def run(self) -> None:
-        work = getattr(self, self.job.mode)
         for task in self.job.tasks:
-            self._place[:] = PLACE.pack(task.case, NO_CELL)
+            self._whereabouts.note(task.case)
             bench = task.prepared.open()
+            work = self.time_together if task.prepared.together else getattr(self, self.job.mode)
             work(task, bench)
-            self._place[:] = PLACE.pack(task.case, NO_CELL)
             bench.close()
             del bench
 
@@ -112,31 +137,32 @@ class _Worker:
         for cell in task.cells:
             with self.at(task, cell):
                 counts = bench.check(cell)
-            with self.at(task, cell):
-                started = time.perf_counter()
-                timed_s = bench.sample(cell)["elapsed_ns"] * task.prepared.copies / 1e9
-                self.report(Report(task.case, cell, Checked(counts, time.perf_counter() - started, timed_s)))
+            started = time.perf_counter()
+            timed_s = self._sample(task, bench, cell)["elapsed_ns"] * task.prepared.copies / 1e9
+            self.report(Report(task.case, cell, Checked(counts, time.perf_counter() - started, timed_s)))
 
     def time(self, task: Task, bench: Bench) -> None:
-        samples: dict[int, dict[str, list[float]]] = {cell: {} for cell in task.cells}
-        started, idle_before = time.perf_counter(), _idle_s()
-        first = self.job.worker * task.rounds
+        samples: dict[int, dict[str, list[float]]] = {cell: defaultdict(list) for cell in task.cells}
+        started, idle_before, first = time.perf_counter(), _idle_s(), self.job.worker * task.rounds
         if task.warm_up:
             self._round(task, bench, first - 1)
         for number in range(first, first + task.rounds):
             for cell, sample in self._round(task, bench, number).items():
                 for name, value in sample.items():
-                    samples[cell].setdefault(name, []).append(value)
+                    samples[cell][name].append(value)
         waiting_share = max(0.0, (_idle_s() - idle_before) / (time.perf_counter() - started))
-        for cell in task.cells:
-            self.report(Report(task.case, cell, Timed(samples[cell], waiting_share)))
+        self.job.surroundings.prove()
+        self.report(*(Report(task.case, cell, Timed(samples[cell], waiting_share)) for cell in task.cells))
 
-    def _round(self, task: Task, bench: Bench, number: int) -> dict[int, Mapping[str, float]]:
-        samples = {}
-        for cell in order_of(task.cells, number, self.job.seed):
-            with self.at(task, cell):
-                samples[cell] = bench.sample(cell)
-        return samples
+    def time_together(self, task: Task, bench: Bench) -> None:
+        """One round, which the bench runs and times out itself."""
+        reports = []
+        for cell, sample in bench.round(order_of(task.cells, self.job.worker, self.job.seed)).items():
+            if isinstance(sample, CellError):
+                reports.append(Report(task.case, cell, failure=(sample.status, sample.detail)))
+            else:
+                reports.append(Report(task.case, cell, Timed({name: [value] for name, value in sample.items()}, 0)))
+        self.report(*reports)
 
     def inspect(self, task: Task, bench: Bench) -> None:
         for cell in task.cells:
@@ -145,10 +171,17 @@ class _Worker:
 
     def count(self, task: Task, bench: Bench) -> None:
         for cell in task.cells:
-            with self.at(task, cell, samples=50):  # About what valgrind costs.
+            with self.at(task, cell, samples=CALLGRIND_SLOWDOWN):
                 bench.run_under_callgrind(cell)
                 self._dumps += 1
                 self.report(Report(task.case, cell, f"{os.getpid()}.{self._dumps}"))  # Callgrind's name for it.
+
+    def _round(self, task: Task, bench: Bench, number: int) -> dict[int, Sample]:
+        return {cell: self._sample(task, bench, cell) for cell in order_of(task.cells, number, self.job.seed)}
+
+    def _sample(self, task: Task, bench: Bench, cell: int) -> Sample:
+        with self.at(task, cell):
+            return bench.sample(cell)
 
 
 def _idle_s() -> float:
@@ -170,18 +203,34 @@ def die_with_coordinator() -> None:
 
 def settle_in(job: Job) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    if job.mode == "time":
+        vary_placement(f"{job.seed} {job.worker}")
     threading.stack_size(job.tasks[0].prepared.stack_bytes)
-    if job.core is not None:
-        os.sched_setaffinity(0, {job.core})
-    if job.small_pages:
-        with suppress(AttributeError):
-            ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, 1, 0, 0, 0)
+    try:
+        job.surroundings.enter()
+        job.surroundings.prove()
+    except (InputError, CellError, OSError) as error:
+        _give_up(error)
+
+
+def _give_up(error: Exception) -> NoReturn:
+    print(error, file=sys.stderr, flush=True)
+    os._exit(EXIT_UNFIT)
 
 
 def main() -> None:
-    job: Job = pickle.load(sys.stdin.buffer)
+    folder = Path(sys.argv[1])
     die_with_coordinator()
+    job: Job = pickle.loads((folder / JOB_FILE).read_bytes())
     settle_in(job)
-    _Worker(job, Path(sys.argv[1])).run()
+    try:
+        _Worker(job, folder).run()
+    except InputError as error:
+        _give_up(error)
+    except OSError as error:
+        if error.errno == errno.ENOMEM:
+            os._exit(EXIT_HEAP_EXHAUSTED)
+        if error.errno is None:  # A library that cannot be loaded, which is its cell's fault.
+            raise
+        _give_up(error)
     os._exit(0)  # Tidying up takes longer than many a sample.

@@ -15,7 +15,7 @@ def timing_processes(pids):
     found = {}
     for pid in pids:
         try:
-            if own := [each for each in psutil.Process(pid).children() if "harness.worker" in str(each.cmdline())]:
+            if own := [each for each in psutil.Process(pid).children() if "run.worker" in str(each.cmdline())]:
                 found[pid] = own
         except psutil.NoSuchProcess:
             continue

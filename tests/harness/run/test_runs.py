@@ -9,15 +9,18 @@ import sys
 import pandas as pd
 import psutil
 import pytest
+from invented_runs import invented
 from runs import COMMAND, QUICK, QUICK_OPTIONS, all_gone, statuses, wait_until
 
 import dropbench
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
-from dropbench.harness.run import supervisor
-from dropbench.harness.run.station import Station
-from dropbench.results.folder import read_run
-from dropbench.workloads.graphs.source import GraphSource
+from dropbench.harness.run.coordinator import Coordinator
+from dropbench.harness.run.progress import Progress
+from dropbench.harness.run.station import Station, rounds_for
+from dropbench.results.folder import Run, read_run
+from dropbench.results.outcomes import Outcomes
+from dropbench.results.records import Settings
 
 CONTRACT = "workload strategy allocator measure passes status objects elapsed_ns ns_per_object ratio ratio_low"
 FAULTY = """
@@ -103,25 +106,28 @@ def test_each_failing_cell_gets_its_status_and_the_others_finish(cli, tmp_path):
 
 
 def test_processes_and_heaps_do_not_grow_with_the_cells(tmp_path, monkeypatch):
-    starts, heaps, attempt, batch = [], [], supervisor._attempt, GraphSource.batch
-    monkeypatch.setattr(supervisor, "_attempt", lambda *given: starts.append(1) or attempt(*given))
-    monkeypatch.setattr(GraphSource, "batch", lambda *given: heaps.append(1) or batch(*given))
-    monkeypatch.setattr("dropbench.harness.api.write_outputs", lambda _: None)
-    vary = {"seed": range(5), "capacity": range(1, 61)}
-    table = dropbench.run("tree:n=16K", "deque", vary=vary, out=tmp_path, **QUICK_OPTIONS | {"budget": 0.001})
-    assert (len(table), set(table["status"])) == (300, {"ok"})
-    assert (len(starts), len(heaps)) == (1 + 3, 5)
-
-
-def test_the_budget_counts_the_restore(tmp_path):
-    station = Station(make_plan("run", Suite.of({"workloads": "list:n=1", "instructions": False}), command="test"), [0])
+    """Each Python process that starts leaves a line, and each heap that is built leaves a folder."""
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys\nif 'worker' in sys.orig_argv[-1]: print(file=open({str(tmp_path / 'starts')!r}, 'a'), flush=True)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    table = {"workloads": "tree:n=16K", "strategies": "deque", "vary": {"seed": range(3), "capacity": range(1, 21)}}
+    plan = make_plan("run", Suite.of(table | {"workers": 3, "budget": 0.001, "instructions": False}), command="test")
+    station = Station(plan, range(3))
     station.compile()
-    station.prepare(0, tmp_path)
-    (check,) = station.check([0])
+    coordinator = Coordinator(Run(tmp_path, plan, {}, []), station, Progress(quiet=True), lambda *_: None)
+    outcomes = Outcomes(coordinator.measure(tmp_path / "heaps")).all
+    assert (len(outcomes), {each.status for each in outcomes}) == (60, {"ok"})
+    assert (tmp_path / "starts").read_text() == "\n" * (1 + 3)
+    assert len(list((tmp_path / "heaps").iterdir())) == 3
+
+
+def test_the_budget_counts_the_restore():
+    check = invented({"tree": {"dfs": 1, "deque": 1}}).checks[0]
     slow_restore = check.model_copy(update={"sample_s": {0: 0.01, 1: 0.01}, "timed_s": {0: 1e-6, 1: 1e-6}})
-    (task,) = station.tasks({0: [0, 1]}, {0: slow_restore})
-    assert 1 < 10 * (task.rounds + task.warm_up) * 0.01 <= 1.5
-    assert task.prepared.copies == 16384
+    rounds, warm_up = rounds_for([0, 1], slow_restore, Settings(workers=10))
+    assert warm_up
+    assert 1 < 10 * (rounds + 1) * 0.01 <= 1.5
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
