@@ -32,7 +32,7 @@ def summarize(run: Run) -> pd.DataFrame:
 def _row(outcome: Outcome) -> dict[str, Any]:
     case, cell = outcome.case, outcome.cell
     return {
-        **_names(case, cell),
+        **names_of(case, cell),
         "role": cell.role,
         **{name: getattr(outcome, name) for name in ("status", "detail", "verdict", "elapsed_ns", "workers", "host")},
         **dict(zip(("ratio", "ratio_low", "ratio_high"), outcome.estimate, strict=True)),
@@ -52,14 +52,14 @@ def samples(run: Run) -> pd.DataFrame:
         for worker, sound in run.sound_samples(stage):
             for (number, index), own in sound.items():
                 case = run.plan.cases[number]
-                names = _names(case, case.cells[index]) | {"case": number, "cell": index}
+                names = names_of(case, case.cells[index]) | {"case": number, "cell": index}
                 names |= {"stage": stage, "worker": worker.index, "host": worker.host.name}
                 for turn, values in enumerate(zip(*own.values(), strict=True)):
                     rows.append({**names, "round": turn, **dict(zip(own, values, strict=True))})
     return pd.DataFrame(rows, columns=None if rows else SAMPLE_COLUMNS)
 
 
-def _names(case: Case, cell: Cell) -> dict[str, Any]:
+def names_of(case: Case, cell: Cell) -> dict[str, Any]:
     return dict(zip(NAMES, (case.workload, cell.strategy, case.allocator, case.measure, cell.passes), strict=True))
 
 

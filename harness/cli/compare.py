@@ -5,30 +5,30 @@ from typing import Annotated
 
 import typer
 
-from dropbench.errors import InputError
-from dropbench.harness.cli.output import EXIT_CELL_FAILED, EXIT_REGRESSION
+from dropbench.harness.cli.options import Options, typed_command, with_options
+from dropbench.harness.cli.output import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_REGRESSION
 
 
+@with_options(only=("precision", "max_time_s", "workers", "budget_s", "noise_band", "timeout_s", "seed", "out"))
 def compare(
+    options: Options,
     before: Annotated[Path, typer.Argument(metavar="RUN", help="The earlier run's folder.")],
     after: Annotated[Path, typer.Argument(metavar="RUN", help="The later run's folder.")],
 ) -> None:
-    """Say what changed from one run to another. Exit 1 on a regression."""
-    from dropbench.reports.comparison.two_runs import answer
+    """Time the code of two runs afresh, side by side. Exit 1 on a regression, and 2 if there can be no verdict."""
+    from dropbench.harness.plan.suite import Suite
+    from dropbench.harness.regression.compare import compare_runs
+    from dropbench.reports.comparison.two_runs import write_comparison
     from dropbench.reports.render.terminal import print_answer
-    from dropbench.results.compare import NOT_COMPARABLE, compare_runs
-    from dropbench.results.folder import read_run
+    from dropbench.results.two_runs import NO_VERDICT, NOT_COMPARABLE
 
-    comparison = compare_runs(read_run(before), read_run(after))
-    shifts, refusal = comparison.shifts, f"{before} and {after} are {NOT_COMPARABLE}"
-    if not shifts:
-        raise InputError(
-            f"{refusal}: no workload, allocator, measure and strategy is in both; run the same command twice"
-        )
-    if all(shift.verdict == NOT_COMPARABLE for shift in shifts):
-        raise InputError(f"{refusal}: on {shifts[0].after.case_title}, {shifts[0].detail}; repeat one to match")
-    print_answer(answer(comparison))
-    if any(shift.verdict == "slower" for shift in shifts):
+    settings, command = Suite.of(options.table).settings, typed_command()
+    comparison, folder = compare_runs(before, after, settings, command, options.out, options.execute)
+    print_answer(write_comparison(comparison, folder, command), folder / "report.html")
+    verdicts = {shift.verdict for shift in comparison.shifts}
+    if "slower" in verdicts:
         raise typer.Exit(EXIT_REGRESSION)
-    if any(shift.has_failed for shift in shifts):
+    if any(shift.has_failed for shift in comparison.shifts):
         raise typer.Exit(EXIT_CELL_FAILED)
+    if verdicts & {NO_VERDICT, NOT_COMPARABLE}:
+        raise typer.Exit(EXIT_BAD_INPUT)

@@ -1,63 +1,88 @@
-"""`nightly`: did anything change since the last night?"""
+"""`nightly`: is tonight's code slower than the reference that the history keeps?"""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dropbench.errors import InputError
 from dropbench.harness.cli.options import Options, SuiteFile, with_options
-from dropbench.harness.cli.output import EXIT_REGRESSION, exit_if_failed
+from dropbench.harness.cli.output import EXIT_CELL_FAILED, EXIT_REGRESSION
 
 if TYPE_CHECKING:
-    from dropbench.reports.history.answer import Review
-    from dropbench.results.folder import Run
+    from dropbench.results.history.folder import History
+    from dropbench.results.history.night import Night
 
-# Enough to meet quiet moments and even out luck in memory layout. Nobody waits for a night.
-NIGHTLY_WORKERS = 100
+# While this file is in a history, the site may lack the latest night.
+UNPUBLISHED = ".unpublished"
 
 HistoryFolder = Annotated[
-    Path, typer.Option("--history", metavar="DIR", help="The nights so far, and their site.", show_default=False)
+    Path,
+    typer.Option(
+        "--history",
+        metavar="DIR",
+        help="The nights so far, and their site. It holds code that is run, so name only a history that you trust.",
+        show_default=False,
+    ),
 ]
 
 
 @with_options()
 def nightly(options: Options, history: HistoryFolder, suite: SuiteFile = None) -> None:
     """Add a night to a history, and rewrite its site. Exit 1 on the night that confirms a regression."""
-    from dropbench.harness.plan.suite import Suite
+    from dropbench.harness.regression.nightly import against_references, record
     from dropbench.harness.run.launch import write_outputs
-    from dropbench.results.history.folder import read_history, start_history
-    from dropbench.results.history.series import confirms_regression
+    from dropbench.kernels.catalog.strategies import taken_once
+    from dropbench.results.history.folder import locked, start_history
+    from dropbench.results.history.night import FAILED
 
-    if "workers" not in options.table and not (suite and "workers" in Suite.read(suite).settings):
-        options = replace(options, table={**options.table, "workers": NIGHTLY_WORKERS})
-    start_history(history)
-    read_history(history)  # To refuse a newer format before any work.
-    run = options.execute(options.plan("nightly", suite))
-    write_outputs(run)
-    review = publish(history, run)
-    if options.out is None:
-        shutil.rmtree(run.folder)
-    if confirms_regression(review.series, review.history.nights[-1]):
+    with taken_once():
+        plan = options.plan("nightly", suite)
+        start_history(history)
+        with locked(history) as nights:
+            night = _unpublished_night(nights, options.out)
+            if night is None:
+                run = options.execute(against_references(plan, nights))
+                write_outputs(run)
+                (history / UNPUBLISHED).touch()
+                nights = record(nights, run)
+                night = nights.nights[-1]
+                if options.out is None:
+                    shutil.rmtree(run.folder)
+            _write_site(nights)
+    if "slower" in night.verdicts:
         raise typer.Exit(EXIT_REGRESSION)
-    exit_if_failed(run)
+    if FAILED in night.verdicts:
+        raise typer.Exit(EXIT_CELL_FAILED)
 
 
-def publish(folder: Path, run: "Run | None" = None) -> "Review":
-    """Add a finished run, if any, and write the site. The lock makes each writer's verdict include the last's."""
-    from dropbench import locks
+def _unpublished_night(history: "History", out: Path | None) -> "Night | None":
+    """The night that `out` has become, if an earlier attempt stopped while it wrote the site."""
+    from dropbench.results.folder import PLAN, read_run
+    from dropbench.results.history.folder import INDEX, name_of
+
+    name = name_of(read_run(out)) if out and (out / PLAN).exists() else None
+    night = next((night for night in history.nights if night.run == name), None)
+    if night and (history.folder / INDEX).exists() and not (history.folder / UNPUBLISHED).exists():
+        raise InputError(f"{out} is already a night of {history.folder}; leave out --out to add another")
+    return night
+
+
+def publish(folder: Path) -> None:
+    """Write a history's site from its nights."""
+    from dropbench.results.history.folder import locked
+
+    with locked(folder) as history:
+        _write_site(history)
+
+
+def _write_site(history: "History") -> None:
     from dropbench.reports.history.answer import Review
     from dropbench.reports.history.site import write_site
     from dropbench.reports.render.terminal import print_answer
-    from dropbench.results.history.folder import RUNS, add_night, name_of, read_history
 
-    with locks.held(folder / ".lock", "a night"):
-        history = read_history(folder)
-        if run:
-            shutil.copytree(run.folder, folder / RUNS / name_of(run), dirs_exist_ok=True)
-            history = add_night(history, run)
-        review = Review(history)
-        page = write_site(review)
+    review = Review(history)
+    page = write_site(review)
+    (history.folder / UNPUBLISHED).unlink(missing_ok=True)
     print_answer(review.answer(), page)
-    return review

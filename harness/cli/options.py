@@ -47,7 +47,7 @@ class Options:
         from dropbench.harness.plan.suite import Suite
 
         suite = Suite.of(self.table).over(suite_file)
-        plan = make_plan(kind, suite, command=_typed_command(), distributed=self.scheduler is not None)
+        plan = make_plan(kind, suite, command=typed_command(), distributed=self.scheduler is not None)
         if any(case.setup and not case.setup.input for case in plan.cases):
             require_no_input()
         if plan.note:
@@ -64,12 +64,12 @@ class Options:
             return execute(plan, self.out, Progress(), scheduler=self.scheduler, on_start=folders.append)
         except (KeyboardInterrupt, OSError):
             if folders:
-                resume = _typed_command("--out", str(folders[0]))
+                resume = typed_command("--out", str(folders[0]))
                 print(f"Stopped. Finished workers are kept. To resume: {resume}", file=sys.stderr)
             raise
 
 
-def _typed_command(*more_options: str) -> str:
+def typed_command(*more_options: str) -> str:
     """As it was typed but for `--out`, with which it would only resume."""
     typed = sys.argv[1:]
     end = typed.index("--") if "--" in typed else len(typed)
@@ -82,11 +82,11 @@ def _typed_command(*more_options: str) -> str:
     return shlex.join([*words, *more_options, *typed[end:]])
 
 
-def with_options(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Mark a command whose parameter `options` stands for the shared options, less those named."""
+def with_options(*, without: Collection[str] = (), only: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Mark a command whose parameter `options` stands for the shared options, or for some of them."""
 
     def mark(command: Command) -> Command:
-        vars(command)["without"] = without
+        vars(command)["takes"] = lambda name: name in only if only else name not in without
         return command
 
     return mark
@@ -94,7 +94,7 @@ def with_options(*, without: Collection[str] = ()) -> Callable[[Command], Comman
 
 def expanded(command: Command) -> Command:
     """The command with a parameter for each shared option, if it is marked. This takes a tenth of a second."""
-    if "without" not in vars(command):
+    if "takes" not in vars(command):
         return command
     from dropbench.harness.plan.keys import KEYS
 
@@ -102,7 +102,7 @@ def expanded(command: Command) -> Command:
     shared = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         for name, annotation in annotations.items()
-        if name not in vars(command)["without"]
+        if vars(command)["takes"](name)
     ]
 
     @wraps(command)

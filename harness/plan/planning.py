@@ -75,8 +75,6 @@ def _cases(kind: Kind, grid: Group, homes: Homes) -> Iterator[Case]:
 def _workload_cases(kind: Kind, grid: Group, homes: Homes, spec: Spec, strategies: list[Spec]) -> Iterator[Case]:
     subject, vary = subject_class(spec), vary_of(kind, grid)
     cells = _cells(subject, _against(subject, strategies) if kind == "sweep" else strategies, vary, grid.passes)
-    if kind == "nightly" and not subject.runs_commands:
-        cells.append(_cell(*points(Spec("control"), {}, {})).model_copy(update={"role": "control"}))
     _require_few(len(grid.workloads) * len(cells))
     native = (
         spec if subject.runs_commands else next((each for each in strategies if catalog.find(each).is_native), None)

@@ -7,7 +7,7 @@ Its check and its workers name the host, and are stored together or not at all.
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,14 +18,17 @@ from dropbench.harness.plan.provenance import TUNING_VARIABLES
 from dropbench.harness.run.coordinator import Coordinator, cells_to_confirm, require_same, stages
 from dropbench.harness.run.progress import Progress
 from dropbench.harness.run.station import Station
+from dropbench.kernels.catalog import kept
 from dropbench.kernels.catalog.strategies import taken_once
 from dropbench.kernels.toolchain.cache import variables
 from dropbench.results.difference import check_difference
 from dropbench.results.folder import Run, write_batch
-from dropbench.results.records import Batch, Plan
+from dropbench.results.records import Batch, Case, Plan
 
 CONNECT_TIMEOUT_S = 10
 WORKERS_TIMEOUT_S = 60
+
+Code = dict[str, bytes]  # Files of kept code, by name.
 
 
 @contextmanager
@@ -55,7 +58,9 @@ def measure_on(client: Any, run: Run, progress: Progress) -> Run:
         wanted = cells_to_confirm(run) if stage == "confirm" else {case: [] for case in range(len(run.plan.cases))}
         done = {case for worker in run.stage(stage) for case in worker.cases}
         futures = {
-            client.submit(_measure_case, plan, case, cells, 1 / len(wanted), pure=False): case
+            client.submit(
+                _measure_case, plan, case, cells, 1 / len(wanted), _kept_in(run.plan.cases[case]), pure=False
+            ): case
             for case, cells in wanted.items()
             if case not in done
         }
@@ -65,11 +70,13 @@ def measure_on(client: Any, run: Run, progress: Progress) -> Run:
             case = futures[future]
             workload = run.plan.cases[case].workload
             try:
-                batch = Batch.model_validate_json(future.result())
+                batch_json, code = future.result()
             except distributed.KilledWorker:
                 raise InputError(  # Dask counts a death against every task of the worker, even one that waits.
                     f"several dask workers died while they held {workload}; see their logs, and resume with --out"
                 ) from None
+            batch = Batch.model_validate_json(batch_json)
+            _unpack(code)
             if case in run.checks:
                 difference = check_difference(run.checks[case], batch.checks[0], same_host=False)
                 require_same(run.folder, difference and f"{workload}: {difference}")
@@ -79,7 +86,7 @@ def measure_on(client: Any, run: Run, progress: Progress) -> Run:
     return run
 
 
-def _measure_case(plan_json: str, case: int, to_confirm: list[int], share: float) -> str:
+def _measure_case(plan_json: str, case: int, to_confirm: list[int], share: float, code: Code) -> tuple[str, Code]:
     """On a dask worker: the main stage of one case, or else the cells of it that are to be confirmed."""
     plan = Plan.model_validate_json(plan_json)
     with (
@@ -88,6 +95,7 @@ def _measure_case(plan_json: str, case: int, to_confirm: list[int], share: float
         _tuned_as(plan.host.variables),
         tempfile.TemporaryDirectory(prefix="dropbench-case-") as folder,
     ):
+        _unpack(code)
         station = Station(plan, [case])
         if station.host.code_hash != plan.host.code_hash:
             name = station.host.name
@@ -99,7 +107,27 @@ def _measure_case(plan_json: str, case: int, to_confirm: list[int], share: float
             coordinator.confirm({case: to_confirm}, share)
         else:
             coordinator.time(share)
-    return Batch(checks=[coordinator.run.checks[case]], workers=coordinator.run.workers).model_dump_json()
+    check = coordinator.run.checks[case]
+    return Batch(checks=[check], workers=coordinator.run.workers).model_dump_json(), _packed(check.codes.values())
+
+
+def _kept_in(case: Case) -> Code:
+    return _packed(cell.kept for cell in case.cells if cell.kept)
+
+
+def _packed(digests: Iterable[str]) -> Code:
+    """Each host has a cache of its own. A night's references travel out, and the code that was timed travels back."""
+    with tempfile.TemporaryDirectory(prefix="dropbench-code-") as folder:
+        for digest in filter(kept.has, set(digests)):
+            kept.save(digest, Path(folder))
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def _unpack(code: Code) -> None:
+    with tempfile.TemporaryDirectory(prefix="dropbench-code-") as folder:
+        for name, content in code.items():
+            Path(folder, Path(name).name).write_bytes(content)
+            kept.restore(Path(name).stem, Path(folder))
 
 
 @contextmanager

@@ -101,10 +101,15 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
 def write_outputs(run: Run) -> Path:
     """Derive summary.csv, suite.json and the report from the samples. Gives the report's path."""
     from dropbench.reports.pages import write_report
+
+    write_tables(run)
+    return write_report(run)
+
+
+def write_tables(run: Run) -> None:
     from dropbench.results.pyperf_suite import suite_json
     from dropbench.results.summary import summarize, to_csv
 
     write_atomically(run.folder / "summary.csv", to_csv(summarize(run)))
     if suite := suite_json(run):
         write_atomically(run.folder / "suite.json", suite)
-    return write_report(run)

@@ -58,6 +58,8 @@ class Surroundings(NamedTuple):
             ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, not self.huge_pages, 0, 0, 0)
 
     def prove(self) -> None:
+        if self.allocator:
+            self.allocator.prove()
         if self.core is not None and os.sched_getaffinity(0) != {self.core}:
             raise InputError(f"something moved it off core {self.core}")
         if self.huge_pages and ctypes.CDLL(None).prctl(_PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1:

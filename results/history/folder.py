@@ -1,29 +1,32 @@
 """A history: one file per night, written once, from which the site and all verdicts are derived."""
 
-import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
 
+from dropbench import locks
 from dropbench.errors import InputError
 from dropbench.files import write_atomically
 from dropbench.results.folder import PLAN, NewerFormatError, Run, read_record
-from dropbench.results.history.night import HISTORY_FORMAT, Night, night_of
+from dropbench.results.history.night import HISTORY_FORMAT, Key, Night, Reference, key_of, night_of
 
-NIGHTS, RUNS = "nights", "runs"
+NIGHTS, RUNS, CODE = "nights", "runs", "code"
 INDEX, SUMMARY, TABLE = "index.html", "summary.md", "history.csv"
 COLUMNS = [
     *("night", "run", "commit", "dirty", "host", "cpu", "workload", "allocator", "measure", "strategy"),
     *("status", "objects", "elapsed_ns", "control_ns", "ratio", "error", "workers"),
+    *("against", "ratio_low", "ratio_high", "verdict"),
 ]
 
 
 @dataclass(frozen=True)
 class History:
     folder: Path
-    nights: list[Night]  # Oldest first.
+    nights: list[Night]  # In the order written.
     damaged: list[str]  # For each file that was skipped, its name and the cause.
 
     def table(self) -> pd.DataFrame:
@@ -32,13 +35,20 @@ class History:
             (
                 *(night.added, night.run, night.commit, night.dirty, case.host, case.conditions.get("cpu")),
                 *(case.workload, case.allocator, case.measure, cell.strategy, cell.status, cell.objects),
-                *(cell.elapsed_ns, case.control_ns, cell.ratio or math.nan, cell.error, cell.workers),
+                *(cell.elapsed_ns, case.control_ns, cell.ratio, cell.error, cell.workers),
+                *("control" if night.format == 1 else "reference", cell.low, cell.high, cell.verdict),
             )
             for night in self.nights
             for case in night.cases
             for cell in case.cells
         ]
-        return pd.DataFrame(rows, columns=COLUMNS)
+        figures = ("objects", "elapsed_ns", "control_ns", "ratio", "error", "ratio_low", "ratio_high")
+        return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(figures, float))
+
+    def references(self) -> dict[Key, Reference]:
+        """Those that stand now. A strategy that is left out for some nights keeps its own."""
+        cells = ((case, cell) for night in self.nights for case in night.cases for cell in case.cells)
+        return {key_of(case, cell.strategy): cell.reference for case, cell in cells if cell.reference}
 
 
 def start_history(folder: Path) -> None:
@@ -57,7 +67,7 @@ def read_history(folder: Path) -> History:
     """A damaged night costs only itself. One of a newer format is refused, since skipping it would mislead."""
     if not (folder / NIGHTS).is_dir():
         raise InputError(f"{folder} is not a history: it has no {NIGHTS}/; give a folder that `nightly` wrote")
-    nights: dict[str, Night] = {}  # By run, since a copy of one bad night would confirm it.
+    nights: dict[str, Night] = {}  # By run, since a copy of a night would count its step twice.
     damaged = []
     for path in sorted((folder / NIGHTS).glob("*.json")):
         try:
@@ -67,7 +77,14 @@ def read_history(folder: Path) -> History:
             raise
         except InputError as error:
             damaged.append(str(error).replace(str(path), f"{NIGHTS}/{path.name}"))
-    return History(folder, sorted(nights.values(), key=lambda night: night.added), damaged)
+    return History(folder, sorted(nights.values(), key=lambda night: (night.number, night.added)), damaged)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[History]:
+    """A night holds the lock from start to end, so that the references stay those that it is timed against."""
+    with locks.held(folder / ".lock", "a night"):
+        yield read_history(folder)
 
 
 def name_of(run: Run) -> str:
@@ -75,13 +92,13 @@ def name_of(run: Run) -> str:
     return f"{run.plan.created.astimezone(UTC):%Y-%m-%d-%H%M%S-%f}"
 
 
-def add_night(history: History, run: Run) -> History:
-    """The new night comes last even if this host's clock is behind. The caller holds the history's lock."""
-    name = name_of(run)
-    path = history.folder / NIGHTS / f"{name}.json"
-    if path.exists():
-        raise InputError(f"{run.folder} is already a night of {history.folder}; leave out --out to add another")
-    added = max([datetime.now(UTC), *(last.added + timedelta(microseconds=1) for last in history.nights[-1:])])
-    night = night_of(run, name, added)
-    write_atomically(path, night.model_dump_json() + "\n")
+def next_night(history: History, run: Run) -> Night:
+    """It comes last, even if this host's clock is behind."""
+    number = max((night.number for night in history.nights), default=0) + 1
+    return night_of(run, name_of(run), number, datetime.now(UTC), history.references())
+
+
+def add_night(history: History, night: Night) -> History:
+    """The caller holds the history's lock."""
+    write_atomically(history.folder / NIGHTS / f"{night.run}.json", night.model_dump_json() + "\n")
     return History(history.folder, [*history.nights, night], history.damaged)

@@ -1,26 +1,30 @@
-"""What a history keeps of one run. A change to these models is a change of format: see docs/nightly.md."""
+"""What a history keeps of one run. A change to these models is a change of format: see docs/formats.md."""
 
 import math
-from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from pydantic import AwareDatetime, Field, PositiveFloat
+from pydantic import AwareDatetime, Field, PositiveFloat, model_validator
 
 from dropbench.results.difference import conditions
 from dropbench.results.folder import Run
-from dropbench.results.outcomes import Outcome, Outcomes
-from dropbench.results.records import Record
-from dropbench.results.statistics import MIN_WORKERS
+from dropbench.results.outcomes import SAME_CODE, Outcome, Outcomes
+from dropbench.results.records import NOISE_BAND, Case, Digest, Origin, Record, origin_in_format_1
 
-HISTORY_FORMAT = 1
-SMALL_OBJECTS = 100_000  # A few megabytes, which need little of a shared cache.
-QUIET_SHARE, LEAST_QUIET = 0.25, 10  # Of the workers.
-STRETCHES = 5
-TRIMMED = 0.2  # Of the workers, at either end: a few always have bad luck in memory layout.
+HISTORY_FORMAT = 2
+NEW_REFERENCE, FAILED, NOT_JUDGED = "new reference", "failed", "not judged"
+STEPS = ("faster", "slower")
+# Why a cell's code becomes the reference without a step.
+FIRST_NIGHT, REPLACED = "this is its first night", "its reference can no longer run"
 
-Logs = NDArray[np.float64]  # Each worker's fastest time, as a logarithm, in the order that they ran.
+Key = tuple[str, str, str, str]  # The titles of a workload, an allocator, a measure and a strategy.
+
+
+class Reference(Record):
+    """The code that each night is judged against, until one confirms a step."""
+
+    code: Digest
+    run: str  # The night whose code it is.
 
 
 class NightCell(Record):
@@ -28,9 +32,15 @@ class NightCell(Record):
     status: str
     elapsed_ns: PositiveFloat | None = None
     objects: float | None = None
-    ratio: PositiveFloat | None = None  # Its time over the control's.
-    error: float | None = Field(None, ge=0, le=100)  # The standard error of that ratio's logarithm.
+    ratio: PositiveFloat | None = None  # Its time over the reference's, or in format 1 over the control's.
+    low: PositiveFloat | None = None
+    high: PositiveFloat | None = None
+    error: float | None = Field(None, ge=0, le=100)  # In format 1, the standard error of the ratio's logarithm.
     workers: int = 0
+    verdict: str = NOT_JUDGED
+    detail: str = ""  # Why it failed, why its reference was replaced, or why it is not judged.
+    description: str = ""
+    reference: Reference | None = None  # The one that stands after this night.
 
 
 class NightCase(Record):
@@ -38,97 +48,101 @@ class NightCase(Record):
     allocator: str
     measure: str
     host: str
-    conditions: dict[str, str]  # Nights on which these agree form a segment.
+    conditions: dict[str, str]  # A change in these moves both sides alike, and is marked as a break.
     code_hash: str
-    control_ns: PositiveFloat | None
+    control_ns: PositiveFloat | None = None  # In format 1.
     cells: list[NightCell]
+    noise_band: float = Field(NOISE_BAND, ge=0, lt=1)
+    origin: Origin = "generated"
+    phrase: str = ""
+    description: str = ""
 
 
 class Night(Record):
     format: int = HISTORY_FORMAT
     run: str  # The name of its folder under runs/.
-    added: AwareDatetime  # Nights are in this order, so that a slow writer cannot change the past.
+    number: int = 0  # Nights are in this order, whatever the clock said. Those of format 1 come first, by date.
+    added: AwareDatetime
     command: str
     commit: str | None
     dirty: bool
-    noise_band: float = Field(ge=0, lt=1)
+    noise_band: float = Field(ge=0, lt=1)  # The widest of its cases'.
     cases: list[NightCase]
 
+    @model_validator(mode="after")
+    def _fill_in_format_1(self) -> "Night":
+        for number, case in enumerate(self.cases if self.format == 1 else []):
+            origin = origin_in_format_1(case.measure, case.conditions)
+            self.cases[number] = case.model_copy(update={"origin": origin, "noise_band": self.noise_band})
+        return self
 
-def night_of(run: Run, name: str, added: datetime) -> Night:
-    """From a run whose cases each end in the control."""
-    plan = run.plan
-    fastest: dict[tuple[int, int], dict[int, float]] = defaultdict(dict)  # Log times, by place and worker.
-    for worker, sound in run.sound_samples():
-        for place, samples in sound.items():
-            fastest[place][worker.index] = math.log(min(samples["elapsed_ns"]))
-    cases = []
-    for number, (*own, control) in enumerate(Outcomes(run).by_case):
-        case, check = plan.cases[number], run.checks[number]
-        objects = check.shape.get("objects", math.inf)
+    @property
+    def verdicts(self) -> set[str]:
+        return {cell.verdict for case in self.cases for cell in case.cells}
+
+
+def key_of(case: Case | NightCase, strategy: str) -> Key:
+    """A timeline is known by its titles alone, so a change in what a label stands for shows as a step."""
+    return case.workload, case.allocator, case.measure, strategy
+
+
+def night_of(run: Run, name: str, number: int, added: datetime, references: Mapping[Key, Reference]) -> Night:
+    """From a run in which each cell was timed beside its reference, if it had one."""
+    plan, outcomes, cases = run.plan, Outcomes(run), []
+    for index, (case, own) in enumerate(zip(plan.cases, outcomes.by_case, strict=True)):
+        check = run.checks[index]
+        cells = [
+            _cell(each, Reference(code=check.codes.get(each.place[1], ""), run=name), references)
+            for each in own
+            if not each.cell.is_earlier
+        ]
         cases.append(
             NightCase(
-                workload=case.workload,
-                allocator=case.allocator,
-                measure=case.measure,
+                **case.model_dump(include={"workload", "allocator", "measure", "origin", "phrase", "description"}),
                 host=check.host.name,
                 conditions=conditions(case, check, plan.settings),
                 code_hash=check.code_hash,
-                control_ns=_stored(control.elapsed_ns),
-                cells=[_cell(each, fastest[each.place], fastest[control.place], objects) for each in own],
+                noise_band=plan.noise_band(case),
+                cells=cells,
             )
         )
     facts = plan.model_dump(include={"command", "commit", "dirty"})
-    return Night(run=name, added=added, noise_band=plan.noise_band(plan.cases[0]), cases=cases, **facts)
+    return Night(run=name, number=number, added=added, noise_band=outcomes.band, cases=cases, **facts)
 
 
-def _cell(outcome: Outcome, own: dict[int, float], control: dict[int, float], objects: float) -> NightCell:
-    workers = sorted(own.keys() & control.keys())
-    judge = _at_quietest if objects <= SMALL_OBJECTS else _all_night
-    mean, error = judge(np.array([own[each] for each in workers]), np.array([control[each] for each in workers]))
+def _cell(outcome: Outcome, tonight: Reference, references: Mapping[Key, Reference]) -> NightCell:
+    reference = references.get(key_of(outcome.case, outcome.cell.title))
+    verdict, detail = _verdict(outcome)
+    is_judged = verdict in (*STEPS, "same", "unclear", SAME_CODE)
+    ratio, low, high = map(_stored, outcome.estimate) if is_judged else (None, None, None)
     return NightCell(
         strategy=outcome.cell.title,
+        description=outcome.cell.description,
         status=outcome.status,
         elapsed_ns=_stored(outcome.elapsed_ns),
         objects=outcome.counts.get("objects"),
-        ratio=_stored(math.exp(mean)),
-        error=_stored(error),
-        workers=len(workers),
+        ratio=ratio,
+        low=low,
+        high=high,
+        workers=outcome.workers,
+        verdict=verdict,
+        detail=detail,
+        reference=tonight if verdict in (*STEPS, NEW_REFERENCE) else reference,
     )
 
 
-def _at_quietest(own: Logs, control: Logs) -> tuple[float, float]:
-    """For a small heap. A neighbour on the same core slows some loops far more than it slows the control.
-
-    Both times choose the workers, so that neither is favoured.
-    """
-    quietest = np.argsort(own + control)[: max(LEAST_QUIET, int(QUIET_SHARE * len(own)))]
-    return trimmed_mean((own - control)[quietest])
-
-
-def _all_night(own: Logs, control: Logs) -> tuple[float, float]:
-    """For a large heap, or a program, whose ratio follows its share of a cache that neighbours use too.
-
-    Its fastest moments are rare luck. And that share drifts for minutes, so a night is known
-    no better than its stretches agree.
-    """
-    mean, error = trimmed_mean(own - control)
-    if len(own) < STRETCHES * MIN_WORKERS:
-        return mean, error
-    stretches = [trimmed_mean(each)[0] for each in np.array_split(own - control, STRETCHES)]
-    return mean, max(error, float(np.std(stretches, ddof=1)))
-
-
-def trimmed_mean(values: ArrayLike) -> tuple[float, float]:
-    """With Tukey and McLaughlin's standard error. Either is NaN where there are too few values."""
-    ordered = np.sort(values)
-    size, cut = len(ordered), int(TRIMMED * len(ordered))
-    if size < MIN_WORKERS:
-        return float(ordered.mean()) if size else math.nan, math.nan
-    kept = ordered[cut : size - cut]
-    squares = np.clip(ordered, kept[0], kept[-1]).var() * size
-    return float(kept.mean()), math.sqrt(squares / (len(kept) * (len(kept) - 1)))
+def _verdict(outcome: Outcome) -> tuple[str, str]:
+    earlier, note = outcome.baseline, outcome.cell.note
+    if not outcome.has_time:
+        return FAILED, outcome.detail
+    if earlier and earlier.has_failed:
+        return NEW_REFERENCE, f"{REPLACED}: {earlier.status}, {earlier.detail}"
+    if earlier:
+        return outcome.verdict, ""
+    if note == FIRST_NIGHT:
+        return NEW_REFERENCE, ""
+    return NEW_REFERENCE if note.startswith(REPLACED) else NOT_JUDGED, note
 
 
 def _stored(value: float) -> float | None:
-    return None if math.isnan(value) else float(f"{value:.6g}")
+    return None if math.isnan(value) else float(f"{value:.10g}")

@@ -1,11 +1,16 @@
 """Runs with chosen times and seeded noise, for testing what is said about runs without timing anything."""
 
 import itertools
+import struct
+import zlib
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from dropbench.harness.regression.pairing import as_earlier, paired
 from dropbench.results.folder import Run, write_batch, write_plan
+from dropbench.results.history.folder import add_night, next_night
+from dropbench.results.history.night import FIRST_NIGHT, key_of
 from dropbench.results.records import Batch, Case, Cell, Check, Failure, Host, Plan, Settings, Timing, Worker
 
 HOST = Host(name="alpha", cpu="Chip 1", system="Linux", versions={"numba": "1"}, variables={}, code_hash="k")
@@ -19,6 +24,11 @@ def _facts(title):
     pairs = [pair.split("=") for pair in keys.split(",") if "=" in pair]
     varied = {key: int(value) if value.isdigit() else value for key, value in pairs}
     return {"spec": title, "series": series, "varied": varied, "definition": {"name": series, **dict(pairs)}}
+
+
+def _code(time, edition):
+    """Invented code holds its own time, so equal times of one edition are the same code."""
+    return struct.pack(">fI", 0 if isinstance(time, str) else time, zlib.crc32(edition.encode())).hex()
 
 
 def _case(title, strategies, measure, definition):
@@ -87,6 +97,7 @@ def invented(
             host=host,
             fingerprint=fingerprint,
             code_hash=code,
+            codes={cell: _code(time, code) for cell, time in enumerate(own.values())},
             shape={"objects": OBJECTS},
             counts={cell: counts(title) if counts else {"objects": OBJECTS} for cell, title in enumerate(own)},
             failures=[Failure(case=case, cell=cell, status=text, detail="it broke") for cell, text in failed.items()],
@@ -99,6 +110,34 @@ def invented(
         write_plan(folder, plan)
         write_batch(folder, "all", Batch(checks=list(checks.values()), workers=run.workers))
     return run
+
+
+def invented_night(history, times, *, machine=1, added=None, reference_fails=False, workers=6, noise=0.002, **options):
+    """Add a night to a history, paired with its references as a real one is. Gives the longer history."""
+    alone, references = invented(times, kind="nightly", workers=workers, **options), history.references()
+
+    def earlier_of(case, cell):
+        reference = references.get(key_of(case, cell.title))
+        return as_earlier(cell, "reference", kept=reference.code) if reference else FIRST_NIGHT
+
+    plan, checks, sound = paired(alone.plan, "the reference", earlier_of), {}, {}
+    for number, (case, own) in enumerate(zip(plan.cases, times.values(), strict=True)):
+        codes, failures = {}, []
+        for index, cell in enumerate(case.cells):
+            time = struct.unpack(">fI", bytes.fromhex(cell.kept))[0] if cell.kept else own[cell.title]
+            codes[index] = cell.kept or _code(time, options.get("code", "a"))
+            if isinstance(time, str) or (cell.kept and reference_fails):
+                status = "crash" if cell.kept else time
+                failures.append(Failure(case=number, cell=index, status=status, detail="it broke"))
+            else:
+                sound[number, index] = time * machine
+        counts = {index: {"objects": OBJECTS} for index in codes}
+        checks[number] = alone.checks[number].model_copy(
+            update={"codes": codes, "failures": failures, "counts": counts}
+        )
+    run = Run(None, plan, checks, timed(sound, workers=workers, noise=noise, seed=len(history.nights)))
+    night = next_night(history, run)
+    return add_night(history, night.model_copy(update={"added": added or night.added}))
 
 
 def capacity_sweep(curves, **options):
