@@ -7,7 +7,8 @@ from dropbench.reports import provenance, words
 from dropbench.reports.document import Column, Group, Link, Row, Section, Table, Term
 from dropbench.reports.run import names
 from dropbench.results.folder import PLAN, SAMPLES
-from dropbench.results.outcomes import COMMANDS_OWN_ALLOCATOR, Outcome, Outcomes
+from dropbench.results.outcomes import Outcome, Outcomes
+from dropbench.results.records import OWN_ALLOCATOR
 
 PHASES = {
     "build_ns": Column("Build", "Allocating the objects and filling them in."),
@@ -127,7 +128,7 @@ def _method(outcomes: Outcomes) -> Iterator[str]:
     yield "A worker is a fresh process, and counts as one observation."
     if settings.runner == "paired":
         yield "It times a row beside its baseline, so that the machine's drift falls on both alike."
-    if allocators := list(dict.fromkeys(c.allocator for c in plan.cases if c.allocator != COMMANDS_OWN_ALLOCATOR)):
+    if allocators := list(dict.fromkeys(c.allocator for c in plan.cases if c.allocator != OWN_ALLOCATOR)):
         yield f"The allocator was {words.joined(allocators, 'or')}."
     if any(each.is_per_object for each in outcomes.all):
         yield f"Heaps were timed with a {settings.cache} cache, on {'huge' if settings.huge_pages else 'small'} pages."
