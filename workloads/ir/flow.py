@@ -129,11 +129,6 @@ def fault(program: ir.Program, decl: ir.Decl, line: int, cause: str) -> InputErr
     return InputError(f"{where(program, decl, line)}: {cause}")
 
 
-def is_tail_call(node: Node, position: int) -> bool:
-    """Whether the step at `position` binds a value that is returned at once."""
-    return node.steps[position][0] is node.returned
-
-
 class _Builder:
     def __init__(self, program: ir.Program, function: ir.Def, tags: dict[str, int]) -> None:
         self.program, self.function, self.tags = program, function, tags
