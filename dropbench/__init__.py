@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from dropbench.errors import CellError, InputError
 
 if TYPE_CHECKING:
-    from dropbench.harness.api import inspect, load, load_graph, run, samples, sweep, time
+    from dropbench.harness.api import inspect, load, load_graph, profile, run, samples, sweep, time
     from dropbench.workloads.graphs.graph import Graph
     from dropbench.workloads.graphs.readers.python_objects import graph_from_objects
     from dropbench.workloads.graphs.readers.saved import save_graph
 else:
     _HOMES = {
-        **dict.fromkeys(("inspect", "load", "load_graph", "run", "samples", "sweep", "time"), "harness.api"),
+        **dict.fromkeys(("inspect", "load", "load_graph", "profile", "run", "samples", "sweep", "time"), "harness.api"),
         "Graph": "workloads.graphs.graph",
         "graph_from_objects": "workloads.graphs.readers.python_objects",
         "save_graph": "workloads.graphs.readers.saved",
@@ -38,6 +38,7 @@ __all__ = [
     "inspect",
     "load",
     "load_graph",
+    "profile",
     "run",
     "samples",
     "save_graph",

@@ -16,6 +16,7 @@ import pandas as pd
 from dropbench.errors import InputError
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite, command_line
+from dropbench.harness.profile.profiling import take_profile
 from dropbench.harness.run.inspection import inspect_workload
 from dropbench.harness.run.launch import execute, new_folder, write_outputs
 from dropbench.harness.run.progress import Progress
@@ -52,6 +53,23 @@ def sweep(
 ) -> pd.DataFrame:
     """Like `run`, against `dfs`, over the values in `vary`: by default, capacities from 1 to 1024."""
     return _measure("sweep", workloads, strategies, options)
+
+
+def profile(
+    command: str,
+    *,
+    allocator: str | None = None,
+    prepare: str = "",
+    input: Text | None = None,
+    out: Text | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Run a Lean command twice, and give its profile.json, with the folder of its page and captures as `folder`."""
+    input_, out = (None if path is None else Path(path) for path in (input, out))
+    found, folder = take_profile(
+        command, Progress(quiet=quiet), allocator=allocator, prepare=prepare, input_=input_, out=out
+    )
+    return found.model_dump(mode="json") | {"folder": folder}
 
 
 def load(folder: Text) -> pd.DataFrame:

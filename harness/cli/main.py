@@ -20,6 +20,7 @@ from dropbench.harness.cli.nightly import nightly
 from dropbench.harness.cli.opt import opt
 from dropbench.harness.cli.options import expanded
 from dropbench.harness.cli.output import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED, EXIT_OUR_FAULT
+from dropbench.harness.cli.profile import profile
 from dropbench.harness.cli.report import report
 from dropbench.harness.cli.run import run
 from dropbench.harness.cli.surroundings import outlive_readers, stopping_as_by_ctrl_c
@@ -30,6 +31,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "time": time,
     "run": run,
     "sweep": sweep,
+    "profile": profile,
     "nightly": nightly,
     "compare": compare,
     "report": report,

@@ -46,12 +46,12 @@ def test_a_saved_graph_comes_back_with_its_ids(tmp_path, ids):
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
-    def fill_the_disk(file, **arrays):
+    def fill_the_disk(file, array, **options):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
     (path := tmp_path / "g.npz").write_text("old")
-    monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
+    monkeypatch.setattr(np, "save", fill_the_disk)
     with pytest.raises(InputError, match="No space left"):
         save_graph(SAMPLE, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

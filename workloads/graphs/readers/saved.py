@@ -38,10 +38,14 @@ def save_graph(graph: Graph, path: str | os.PathLike[str]) -> None:
         arrays["ids"] = graph.ids
     elif graph.ids is not None:  # NumPy would pickle these, or pad each to the longest.
         arrays["ids_json"] = np.frombuffer(json.dumps(graph.ids.tolist()).encode(), np.uint8)
+    arrays["dropbench_format"] = FORMAT  # Last, to vouch for what precedes it.
 
     try:
-        with replacing(path) as file:
-            np.savez_compressed(file, **arrays, dropbench_format=FORMAT)  # Last, to vouch for what precedes it.
+        # NumPy's own `savez_compressed` has no choice of level, and is several times slower.
+        with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
 
