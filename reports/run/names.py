@@ -44,14 +44,11 @@ def by_origin(outcomes: Iterable[Outcome]) -> dict[Origin, list[Outcome]]:
     return found
 
 
-def _conditions(outcome: Outcome) -> str:
-    """What a title adds to its workload, such as " (mimalloc, churn)"."""
-    return outcome.case_title.removeprefix(outcome.case.workload)
-
-
 def phrase(outcome: Outcome) -> str:
-    """Its workload, inside a sentence."""
-    return (outcome.case.phrase or words.name(outcome.case.workload)) + _conditions(outcome)
+    """Its workload inside a sentence, with what its title adds in brackets: "a list under mimalloc and churn"."""
+    case = outcome.case
+    conditions = outcome.case_title.removeprefix(case.workload).strip(" ()").replace(", ", " and ")
+    return (case.phrase or words.name(case.workload)) + (f" under {conditions}" if conditions else "")
 
 
 def heading(outcome: Outcome) -> str:

@@ -90,8 +90,8 @@ def test_workloads_and_strategies_are_given_in_words_with_the_spec_at_hand():
         return changed(case, phrase="a long list", description="One chain.", cells=cells)
 
     found = page(with_cases(invented({"list:1M": {"dfs": 1, "x": 2}}, measure="churn"), described))
-    assert found.answer.headline.endswith("a long list (churn).")
-    assert found.answer.table.groups[0][1:] == ("A long list (churn)", "list:1M")
+    assert found.answer.headline.endswith("a long list under churn.")
+    assert found.answer.table.groups[0][1:] == ("A long list under churn", "list:1M")
     terms = dict(term for section in found.sections for term in section.terms)
     assert list(terms) == ["dfs", "x", "list:1M", "churn"]
     assert terms["x"] == "About x."

@@ -9,6 +9,8 @@ from dropbench.reports.document import plain
 from dropbench.reports.pages import page_of
 from dropbench.results.records import CommandFacts, Setup
 
+HOSTILE = "<img src=x onerror=a()>$_$木"
+LONG = "/a/very/long/path" * 20
 TURNS = CommandFacts(
     turns=True,
     slice_s=0.05,

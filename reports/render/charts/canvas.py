@@ -33,7 +33,9 @@ def canvas(width: float, height: float) -> Figure:
 def place(figure: Figure, left: float, top: float, right: float, bottom: float) -> Axes:
     """Axes with these margins."""
     width, height = figure.bbox.size
-    return figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height))
+    axes = figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height))
+    axes.set(xticks=[], yticks=[])  # seaborn would otherwise have automatic ones made, which is slow.
+    return axes
 
 
 @cache

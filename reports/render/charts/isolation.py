@@ -4,6 +4,7 @@ On being imported, matplotlib reads variables, the working folder, the home fold
 keeps what it found. Hiding those in this process would change the plots of whoever called our Python API.
 """
 
+import gc
 import json
 import os
 import sys
@@ -39,6 +40,7 @@ def drawn(plots: Sequence[Plot]) -> list[dict[str, Markup]]:
 
 
 def _draw_in(folder: str, plots: Sequence[Plot]) -> None:
+    gc.disable()  # A collection would make this process copy all the memory that it shares with its parent.
     os.chdir(folder)
     os.environ.update(MPLBACKEND="svg", MPLCONFIGDIR=folder, MATPLOTLIBRC=folder, MPL_IGNORE_SYSTEM_FONTS="1")
     for module in UNUSED_MODULES:

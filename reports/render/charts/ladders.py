@@ -45,7 +45,7 @@ class _Ladder(Generic[Mark]):
             y += GAP_PX / 2
         self.figure = canvas(width, y + foot)
         self.axes = place(self.figure, left if labels_fit else 2 * GAP_PX, 0, right, foot)
-        self.axes.set(ylim=(y, 0), yticks=[])
+        self.axes.set_ylim(y, 0)
         self._height = y + foot
         for y, line in headings:
             self._write(0, y, line, weight="bold", bbox={"color": PAINT["paper"], "pad": 1, "linewidth": 0})
@@ -106,5 +106,5 @@ def draw_bars(plot: Bars, width: int) -> Figure:
     ys, bars = zip(*ladder.rungs, strict=True)
     lengths = [bar.length for bar in bars]
     ladder.axes.barh(ys, lengths, LINE_PX * 0.7, color=[PAINT[bar.look.colour] for bar in bars], linewidth=0)
-    ladder.axes.set(xlim=(0, max(lengths) or 1), xticks=[])
+    ladder.axes.set_xlim(0, max(lengths) or 1)
     return ladder.figure

@@ -48,7 +48,7 @@ def draw_curves(plot: Curves) -> Figure:
         axes.axhline(level, color=PAINT["soft"], linewidth=1, linestyle=":")
     ends = [end for found in plot.in_view for end in within_sight(found)]
     _changes_upward(axes, [*ends, *plot.levels], plot.noise_band, most_ticks=6)
-    axes.set(xlim=_span(plot.ticks), xticks=[])
+    axes.set_xlim(_span(plot.ticks))
     if beneath:
         axes = place(figure, axes.bbox.x0, CURVES_PX + 24, EDGE_PX, foot)
         for line in filter(lambda line: line.overflows, plot.lines):
