@@ -165,10 +165,9 @@ def site(folder: Path | None = None) -> None:
         for number in range(365):
             (folder / NIGHTS / f"{number}.json").write_text(invented_night(number, random).model_dump_json())
         start = time.perf_counter()
-        from dropbench.reports.history.answer import Review
         from dropbench.reports.history.site import write_site
 
-        megabytes = write_site(Review(read_history(folder))).stat().st_size / 1e6
+        megabytes = write_site(read_history(folder))[1].stat().st_size / 1e6
         seconds = time.perf_counter() - start
     print(f"365 nights of 100 cases: {seconds:.1f} s, with an index of {megabytes:.2f} MB")
     sys.exit(int(seconds > 20 or megabytes > 3))

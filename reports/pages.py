@@ -41,7 +41,7 @@ def page_of(run: Run) -> Page:
     sections = [
         *leading,
         details.phases(outcomes),
-        *names.glossary(outcomes),
+        *names.glossary(outcomes.all),
         commands.section(outcomes),
         details.counts(outcomes),
         details.shapes(outcomes),
@@ -50,7 +50,7 @@ def page_of(run: Run) -> Page:
         f"{TITLES[run.plan.kind]} of {words.minute(run.plan.created)}",
         answer,
         sections,
-        details.machines(outcomes),
+        details.machines(run),
         Listing("To measure afresh, run this in the same folder:", provenance.afresh(run.plan.command)),
         list(details.facts(outcomes)),
     )

@@ -80,17 +80,17 @@ class Curves(NamedTuple):
     levels: Sequence[float] = ()  # The ratios of strategies that the key does not touch.
 
 
-class Timeline(NamedTuple):
+class Nights(NamedTuple):
     """Changes in time, night by night. It is small too."""
 
     look: Look
     points: Mapping[float, Estimate]
-    level: Sequence[tuple[float, float]]  # The corners of a line, which NaN interrupts.
+    level: Sequence[tuple[float, float]]  # The corners of the reference's line.
     breaks: Sequence[float]
     failures: Sequence[float]
     ticks: Mapping[float, str]
     noise_band: float
 
 
-Panel: TypeAlias = Curves | Timeline
+Panel: TypeAlias = Curves | Nights
 Plot: TypeAlias = Dots | Bars | Panel

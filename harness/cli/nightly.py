@@ -78,11 +78,9 @@ def publish(folder: Path) -> None:
 
 
 def _write_site(history: "History") -> None:
-    from dropbench.reports.history.answer import Review
     from dropbench.reports.history.site import write_site
     from dropbench.reports.render.terminal import print_answer
 
-    review = Review(history)
-    page = write_site(review)
+    answer, page = write_site(history)
     (history.folder / UNPUBLISHED).unlink(missing_ok=True)
-    print_answer(review.answer(), page)
+    print_answer(answer, page)

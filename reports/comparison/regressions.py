@@ -8,11 +8,11 @@ from typing import NamedTuple
 from dropbench.reports import words
 from dropbench.reports.comparison.answer import answer_with
 from dropbench.reports.document import Answer
-from dropbench.reports.run import names
+from dropbench.reports.run import columns, names
+from dropbench.results.history.night import FAILED, NOT_JUDGED
 from dropbench.results.outcomes import SAME_CODE, Outcome, Outcomes
 from dropbench.results.statistics import Estimate
 
-FAILED, NOT_JUDGED = "failed", "not judged"
 JUDGED = ("slower", "faster", "same", "unclear", SAME_CODE)
 
 
@@ -56,7 +56,7 @@ def sentences(findings: Sequence[Finding], earlier: str) -> Iterator[str]:
         more = f", and {words.plural(len(failed) - 1, 'more row')} failed too" if len(failed) > 1 else ""
         yield f"{failed[0].name} fails on {failed[0].place}{more}."
     elif not verdicts.keys() & set(JUDGED):
-        yield f"There is no verdict: nothing was timed beside {earlier}."
+        yield f"There is no verdict: nothing could be timed side by side with {earlier}."
     elif verdicts.keys() == {SAME_CODE}:
         yield f"No regression against {earlier}: the machine code is the same."
         return
@@ -70,8 +70,7 @@ def sentences(findings: Sequence[Finding], earlier: str) -> Iterator[str]:
         worst = max(bounded, key=lambda each: each.estimate.high)
         yield f"On {worst.place}, {worst.name} could take up to {words.amount(worst.estimate.high)}."
     if len(findings) > 1:
-        counts = words.joined([f"{share} {verdict}" for verdict, share in verdicts.most_common()])
-        yield f"In all there are {len(findings)} comparisons: {counts}."
+        yield f"The verdicts are {columns.tallied(verdicts)}."
 
 
 def _largest(findings: Sequence[Finding], verdict: str, lead: str) -> str:

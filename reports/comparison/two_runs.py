@@ -1,73 +1,120 @@
-"""What changed between two runs? The words and the table."""
+"""What changed between two runs?"""
 
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
-from dropbench.reports import words
-from dropbench.reports.document import Answer, Column, Group, Note, Row, Table
-from dropbench.reports.run.columns import TONES
-from dropbench.results.compare import HOST_DRIFT, NOT_COMPARABLE, NOT_ENOUGH_DATA, Comparison, Shift
-from dropbench.results.statistics import MIN_WORKERS
+from dropbench.reports import provenance, words
+from dropbench.reports.comparison import regressions
+from dropbench.reports.comparison.chart import HOW_TO_READ, MAX_LINES, dot_chart
+from dropbench.reports.comparison.regressions import Finding
+from dropbench.reports.document import Answer, Chart, Column, Group, Listing, Note, Page, Row, Section, Table, Term
+from dropbench.reports.plots import Dot, looks
+from dropbench.reports.render.html import REPORT, write_page
+from dropbench.reports.render.markdown import write_summary
+from dropbench.reports.run import columns, details, names
+from dropbench.reports.run.notes import failure_text, warnings_on
+from dropbench.results.history.night import FAILED
+from dropbench.results.outcomes import Outcomes
+from dropbench.results.two_runs import NO_VERDICT, NOT_COMPARABLE, Comparison, Shift
+
+EARLIER = "the earlier run"
 
 
-def _title(shift: Shift) -> str:
-    return f"{shift.after.cell.title} on {shift.after.case_title}"
+def write_comparison(comparison: Comparison, folder: Path, command: str) -> Answer:
+    page = page_of(comparison, folder, command)
+    write_summary(folder, page)
+    write_page(folder / REPORT, page)
+    return page.answer
 
 
-def answer(comparison: Comparison) -> Answer:
-    shifts, sentences = comparison.shifts, []
-    for verdict, noun in (("slower", "regression"), ("faster", "improvement")):
-        if own := [shift for shift in shifts if shift.verdict == verdict]:
-            most = max(own, key=lambda shift: abs(math.log(shift.estimate.ratio)))
-            lead = f"One {noun}:" if len(own) == 1 else f"{len(own)} {noun}s. The largest:"
-            sentences.append(f"{lead} {words.short(_title(most), 90)} takes {words.amount(most.estimate.ratio)}.")
-    rest = Counter(shift.verdict for shift in shifts if shift.verdict not in ("slower", "faster"))
-    if counts := "; ".join(f"{verdict} in {words.plural(n, 'case')}" for verdict, n in rest.most_common()):
-        judged = any(not math.isnan(shift.estimate.ratio) for shift in shifts)
-        lead = "Otherwise" if sentences else "No change is shown" if judged else "Nothing could be judged"
-        sentences.append(f"{lead}: {counts}.")
-    return Answer(sentences[0], sentences[1:], list(_notes(comparison)), _table(shifts))
+def page_of(comparison: Comparison, folder: Path, command: str) -> Page:
+    shifts = sorted(comparison.shifts, key=lambda shift: names.realness(shift.after.case.origin))
+    findings = [Finding(each.after, FAILED if each.has_failed else each.verdict, each.estimate) for each in shifts]
+    headline, *further = regressions.sentences(findings, EARLIER)
+    key = columns.key(f"{EARLIER}'s", (shift.after.band for shift in shifts)) if comparison.fresh else ""
+    answer = Answer(headline, further, list(_notes(comparison)), _table(shifts), key)
+    charts = _charts(shifts)
+    lead = Section("Against the earlier run", HOW_TO_READ if charts else "", charts=charts, table=answer.table)
+    facts = [
+        Term(name, f"{run.folder}, of {words.minute(run.plan.created)}{f', at {commit}' if commit else ''}")
+        for name, run in (("Earlier run", comparison.before), ("Later run", comparison.after))
+        for commit in [words.commit(run.plan.commit, run.plan.dirty)]
+    ]
+    if comparison.fresh:
+        facts += details.facts(Outcomes(comparison.fresh))
+    else:
+        facts += [provenance.MARKDOWN, *provenance.files_in(folder, details.FILES)]
+    return Page(
+        "Comparison of two runs",
+        answer,
+        [lead, *names.glossary([shift.after for shift in shifts])],
+        details.machines(*([comparison.fresh] if comparison.fresh else [comparison.before, comparison.after])),
+        Listing("To compare them afresh, run this in the same folder:", provenance.afresh(command)),
+        facts,
+    )
 
 
 def _notes(comparison: Comparison) -> Iterator[Note]:
-    shifts, causes = comparison.shifts, defaultdict(list)
-    for shift in shifts:
-        if shift.verdict == NOT_COMPARABLE:
-            causes[shift.detail].append(shift.after.case_title)
-        elif shift.has_failed:
-            yield Note(f"{_title(shift)} ({shift.verdict}): {shift.detail}", is_failure=True)
-    for cause, titles in causes.items():
-        yield Note(f"Not comparable on {words.some(titles)}: {cause}.")
-    if any(shift.verdict == NOT_ENOUGH_DATA for shift in shifts):
-        yield Note(f"A test needs a time from {MIN_WORKERS} workers or more in each run; resume the unfinished one.")
-    if any(shift.verdict == "unclear" and shift.anchor is None for shift in shifts):
-        yield Note(
-            f"Raw times track the host, so a change under {words.percent(HOST_DRIFT)} in them proves nothing. "
-            "Add -s control to both runs for a finer test."
-        )
-    if alone := [f"{each.cell.title} on {each.case_title}" for each in comparison.unmatched]:
+    alike: dict[tuple[str, str, bool], list[Shift]] = defaultdict(list)
+    for shift in comparison.shifts:
+        if shift.has_failed or shift.verdict in (NO_VERDICT, NOT_COMPARABLE):
+            alike[shift.verdict, shift.after.cell.title if shift.has_failed else shift.detail, shift.has_failed].append(
+                shift
+            )
+    for (verdict, _, has_failed), own in alike.items():
+        places, detail = words.some(names.phrase(shift.after) for shift in own), own[0].detail
+        if has_failed:
+            yield Note(failure_text(own[0].after.cell.title, places, verdict, detail), is_failure=True)
+        elif verdict == NOT_COMPARABLE:
+            yield Note(f"The runs are not comparable on {places}: {detail}.")
+        else:
+            yield Note(f"There is no verdict on {places}. {detail}")
+    if alone := [f"{words.name(each.cell.title)} on {names.phrase(each)}" for each in comparison.unmatched]:
         yield Note(f"In one run only: {words.some(alone)}.")
+    yield from map(Note, warnings_on(Outcomes(comparison.fresh)) if comparison.fresh else [])
+
+
+def _by_case(shifts: list[Shift]) -> list[list[Shift]]:
+    found = defaultdict(list)
+    for shift in shifts:
+        found[shift.after.place[0]].append(shift)
+    return list(found.values())
 
 
 def _table(shifts: list[Shift]) -> Table:
-    groups = defaultdict(list)
-    for shift in shifts:
-        found = shift.estimate
-        cells = [
-            shift.after.cell.title,
-            *(words.duration(each.elapsed_ns) for each in (shift.before, shift.after)),
-            "" if math.isnan(found.ratio) else shift.anchor or "raw time",
-            words.change(found.ratio),
-            words.interval(found),
-            shift.verdict,
-        ]
-        groups[shift.after.case_title].append(
-            Row(cells, "failed" if shift.has_failed else TONES.get(shift.verdict, ""))
-        )
-    columns = ["Strategy", "Before", "After", "Judged by", "Ratio", "Interval", "Verdict"]
-    return _table_of(columns, list(groups.items())).without_empty_columns()
+    groups = [
+        Group(list(map(_row, own)), names.heading(own[0].after), names.spec(own[0].after.case))
+        for own in _by_case(shifts)
+    ]
+    table_columns = [
+        Column(names.noun_for_cells(shift.after for shift in shifts), is_number=False),
+        *columns.change_columns(
+            f"{EARLIER}'s", (each.after.band for each in shifts), (each.verdict for each in shifts)
+        ),
+        Column("Before", "The time of the earlier run's code: for each object freed on a heap, and otherwise in all."),
+        Column("After", "That of the later run's. In a row with a change, both were timed afresh, side by side."),
+    ]
+    return Table(table_columns, groups).without_empty_columns()
 
 
-def _table_of(columns: list[str], groups: list[tuple[str, list[Row]]]) -> Table:
-    return Table([Column(title, is_number=False) for title in columns], [Group(rows, title) for title, rows in groups])
+def _row(shift: Shift) -> Row:
+    """A cell that failed has no count of objects, so its earlier time takes the earlier run's."""
+    counted = next((each for each in (shift.after, shift.before) if each and each.is_per_object), None)
+    before, after = (counted.per_object(time) if counted else time for time in (shift.before_ns, shift.after_ns))
+    times = [words.duration(time, like=before) for time in (before, after)]
+    cells = [shift.after.cell.title, *columns.change_cells(shift.verdict, shift.estimate), *times]
+    return Row(cells, "failed" if shift.has_failed else columns.tone_of(shift.verdict))
+
+
+def _charts(shifts: list[Shift]) -> list[Chart]:
+    timed = [shift for shift in shifts if shift.estimate.has_bounds]
+    timed = sorted(timed, key=lambda shift: shift.verdict not in ("slower", "faster"))[:MAX_LINES]
+    named = looks(shift.after.cell.title for shift in timed)
+
+    def dot(shift: Shift) -> Dot:
+        title = shift.after.cell.title
+        return Dot(title, words.change(shift.estimate.ratio), named[title], shift.estimate)
+
+    groups = [(names.heading(own[0].after), list(map(dot, own))) for own in _by_case(timed)]
+    return [dot_chart(groups, max(shift.after.band for shift in timed))] if timed else []

@@ -3,30 +3,59 @@
 from pathlib import Path
 
 from dropbench.files import write_atomically
-from dropbench.reports.document import Listing, Page, Section
-from dropbench.reports.history.answer import Review
-from dropbench.reports.render.html import write_page
+from dropbench.reports import provenance, words
+from dropbench.reports.document import Answer, Link, Listing, Page, Section
+from dropbench.reports.history import tables
+from dropbench.reports.history.answer import history_answer
+from dropbench.reports.history.panels import panel_section
+from dropbench.reports.history.review import Review, when
+from dropbench.reports.render.html import REPORT, set_navigation, write_page
 from dropbench.reports.render.markdown import write_summary
-from dropbench.results.history.folder import INDEX, TABLE
+from dropbench.results.history.folder import INDEX, RUNS, TABLE, History
 from dropbench.results.summary import to_csv
 
 
-def write_site(review: Review) -> Path:
-    history, answer = review.history, review.answer()
+def write_site(history: History) -> tuple[Answer, Path]:
+    review = Review(history)
     write_atomically(history.folder / TABLE, to_csv(history.table()))
+    page = page_of(review)
+    write_summary(history.folder, page)
+    _link_nights(review)
+    return page.answer, write_page(history.folder / INDEX, page)
+
+
+def page_of(review: Review) -> Page:
+    nights, answer = review.history.nights, history_answer(review)
+    how = "Each strategy was timed side by side with its reference: its code at its last step, or on its first night."
     sections = [
-        Section("Changes", "One night makes a change suspected, and a second confirms it.", table=answer.table),
-        Section("Cases", "Each on its latest night.", table=review.case_table()),
-        Section("Earlier changes", table=review.earlier_changes()),
-        Section("Segments", "Nights are compared only under equal conditions.", table=review.segment_table()),
-        Section("Nights", "Each leads to its own report.", table=review.night_table()),
+        panel_section(review),
+        Section("The latest night", how, table=answer.table),
+        tables.step_section(review),
+        tables.break_section(review),
+        *tables.glossary(review),
+        tables.night_section(review),
     ]
-    page = Page(
-        "History",
+    files = provenance.files_in(review.history.folder, {TABLE: "Every night's figures, unrounded."})
+    facts = [provenance.MARKDOWN, *files]
+    if not nights:
+        return Page(
+            "History", answer, [], "unknown", Listing("To add a night:", "dropbench nightly --history ."), facts
+        )
+    return Page(
+        f"History of {words.plural(len(nights), 'night')}, to {when(nights[-1])}",
         answer,
         sections,
-        "",
-        Listing("To add a night:", history.nights[-1].command if history.nights else ""),
+        "; ".join(dict.fromkeys(case.conditions.get("cpu", "unknown") for case in nights[-1].cases)),
+        Listing("To add a night, run this in the same folder:", provenance.afresh(nights[-1].command)),
+        facts,
     )
-    write_summary(history.folder, page)
-    return write_page(history.folder / INDEX, page)
+
+
+def _link_nights(review: Review) -> None:
+    """Each night's page leads to the history, and to the nearest nights that have pages too."""
+    nights = list(review.nights_with_pages.values())
+    for index, night in enumerate(nights):
+        links = [Link("History", f"../../{INDEX}")]
+        for label, others in (("Previous", nights[:index][-1:]), ("Next", nights[index + 1 : index + 2])):
+            links += [Link(f"{label}: {when(other)}", f"../{other.run}/{REPORT}") for other in others]
+        set_navigation(review.history.folder / RUNS / night.run / REPORT, links)

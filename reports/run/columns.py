@@ -1,5 +1,6 @@
 """The columns that say how a time changed. Every page has them, and means the same by them."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from dropbench.reports import words
@@ -7,6 +8,7 @@ from dropbench.reports.document import Column, Tone
 from dropbench.results.statistics import FALSE_RUN_RATE, Estimate
 
 CONFIDENCE = words.percent(1 - FALSE_RUN_RATE)
+INTERVAL = Column("Interval", f"Where the true change lies. The {CONFIDENCE} confidence is for a whole run at once.")
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "", "unclear": ""}
 # Beside those four, a table defines the verdicts that it holds.
 _OTHER_VERDICTS = {
@@ -15,6 +17,10 @@ _OTHER_VERDICTS = {
     "bound": "A bound shows what is possible at best, and is not judged.",
     "control": "The control is a frozen loop that shows the machine's speed, and is not judged.",
     "same code": "Same code means that the machine code is identical, so any change is noise.",
+    "no earlier self": "A strategy with no earlier self is timed, but not judged.",
+    "new reference": "A new reference had nothing to be judged against, and later nights are judged against it.",
+    "not judged": "A row is not judged if it was not timed beside a reference.",
+    "no verdict": "A row with no verdict was not timed afresh. Its stored times may differ by noise alone.",
 }
 
 
@@ -33,13 +39,16 @@ def change_columns(against: str, bands: Iterable[float], verdicts: Iterable[str]
         "Same if it all lies inside the band, and unclear otherwise."
     )
     others = [_OTHER_VERDICTS[verdict] for verdict in dict.fromkeys(verdicts) if verdict in _OTHER_VERDICTS]
-    return [
-        Column("Verdict", " ".join([rule, *others]), is_number=False, is_conclusion=True),
-        Column(
-            "Change", f"In time, from {against}. So -50% is half the time, and +100% is double.", is_conclusion=True
-        ),
-        Column("Interval", f"Where the true change lies. The {CONFIDENCE} confidence is for all the rows at once."),
-    ]
+    verdict = Column("Verdict", " ".join([rule, *others]), is_number=False, is_conclusion=True)
+    return [verdict, change_column(against), INTERVAL]
+
+
+def change_column(against: str) -> Column:
+    return Column("Change", f"In time, from {against}: -50% is half the time, and +100% is double.", is_conclusion=True)
+
+
+def tallied(verdicts: Counter[str]) -> str:
+    return words.joined([f"{share} “{verdict}”" for verdict, share in verdicts.most_common()])
 
 
 def change_cells(verdict: str, found: Estimate) -> list[str]:

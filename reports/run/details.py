@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dropbench.reports import provenance, words
 from dropbench.reports.document import Column, Group, Link, Row, Section, Table, Term
 from dropbench.reports.run import names
-from dropbench.results.folder import PLAN, SAMPLES
+from dropbench.results.folder import PLAN, SAMPLES, Run
 from dropbench.results.outcomes import Outcome, Outcomes
-from dropbench.results.records import OWN_ALLOCATOR
+from dropbench.results.records import OWN_ALLOCATOR, Host
 
 PHASES = {
     "build_ns": Column("Build", "Allocating the objects and filling them in."),
@@ -99,10 +99,12 @@ def shapes(outcomes: Outcomes) -> Section:
     return Section("What each workload holds", table=table, is_folded=True)
 
 
-def machines(outcomes: Outcomes) -> str:
-    run = outcomes.run
-    hosts = [worker.host for worker in run.workers] or [run.plan.host]
-    return "; ".join(dict.fromkeys(map(provenance.machine, hosts)))
+def _hosts(run: Run) -> list[Host]:
+    return [worker.host for worker in run.workers] or [run.plan.host]
+
+
+def machines(*runs: Run) -> str:
+    return "; ".join(dict.fromkeys(provenance.machine(host) for run in runs for host in _hosts(run)))
 
 
 def facts(outcomes: Outcomes) -> Iterator[Term]:
@@ -110,8 +112,7 @@ def facts(outcomes: Outcomes) -> Iterator[Term]:
     if plan.commit:
         yield Term("Commit", words.commit(plan.commit, plan.dirty))
     yield Term("Method", " ".join(_method(outcomes)))
-    hosts = [worker.host for worker in run.workers] or [plan.host]
-    for software in dict.fromkeys(f"On {h.name}: {provenance.tools(h)}, kernels {h.code_hash}" for h in hosts):
+    for software in dict.fromkeys(f"On {h.name}: {provenance.tools(h)}, kernels {h.code_hash}" for h in _hosts(run)):
         yield Term("Software", software)
     yield provenance.MARKDOWN
     yield from provenance.files_in(run.folder, FILES)

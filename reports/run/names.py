@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from dropbench.reports import words
 from dropbench.reports.document import Group, Row, Section, Term
+from dropbench.results.history.night import NightCase
 from dropbench.results.outcomes import Outcome, Outcomes
-from dropbench.results.records import Case, Cell, Origin
+from dropbench.results.records import OWN_ALLOCATOR, Case, Cell, Origin
 
 # From real work to the least real, which is their order on every page.
 NOUNS: dict[Origin, str] = {
@@ -44,46 +45,65 @@ def by_origin(outcomes: Iterable[Outcome]) -> dict[Origin, list[Outcome]]:
     return found
 
 
-def phrase(outcome: Outcome) -> str:
-    """Its workload inside a sentence, with what its title adds in brackets: "a list under mimalloc and churn"."""
-    case = outcome.case
-    conditions = outcome.case_title.removeprefix(case.workload).strip(" ()").replace(", ", " and ")
+def case_phrase(case: Case | NightCase, title: str) -> str:
+    """A workload inside a sentence, with what its title adds in brackets: "a list under mimalloc and churn"."""
+    conditions = title.removeprefix(case.workload).strip(" ()").replace(", ", " and ")
     return (case.phrase or words.name(case.workload)) + (f" under {conditions}" if conditions else "")
 
 
+def case_heading(case: Case | NightCase, title: str) -> str:
+    return words.capitalized(case_phrase(case, title)) if case.phrase else title
+
+
+def phrase(outcome: Outcome) -> str:
+    return case_phrase(outcome.case, outcome.case_title)
+
+
 def heading(outcome: Outcome) -> str:
-    return words.capitalized(phrase(outcome)) if outcome.case.phrase else outcome.case_title
+    return case_heading(outcome.case, outcome.case_title)
+
+
+def spec(case: Case | NightCase) -> str:
+    """To stand beside a heading that is in words."""
+    return case.workload if case.phrase else ""
 
 
 def group(outcomes: Outcomes, own: Sequence[Outcome], rows: Sequence[Row]) -> Group:
     """Under their case's heading, with its spec, and with its host where the run had several."""
-    asides = [own[0].case.workload] if own[0].case.phrase else []
+    asides = [spec(own[0].case)]
     if len({worker.host.name for worker in outcomes.run.workers}) > 1:
         asides += [f"on {host}" for host in dict.fromkeys(each.host for each in own) if host]
-    return Group(rows, heading(own[0]), " ".join(asides))
+    return Group(rows, heading(own[0]), " ".join(asides).strip())
 
 
 def noun_for_cells(outcomes: Iterable[Outcome]) -> str:
     return "Command" if all(each.cell.command for each in outcomes) else "Strategy"
 
 
-def glossary(outcomes: Outcomes) -> list[Section]:
-    cells = {_strategy_name(each.cell): _strategy_meaning(each.cell) for each in outcomes.all}
-    cases = [own[0].case for own in real_first(outcomes) if not own[0].cell.command]
+def glossary(shown: Sequence[Outcome]) -> list[Section]:
+    cases = [each.case for own in by_origin(shown).values() for each in own if not each.cell.command]
     workloads = {case.series if case.varied else case.workload: _workload_meaning(case) for case in cases}
-    conditions = {case.allocator: case.allocator_description for case in cases if case.allocator_description}
-    conditions |= {case.measure: CHURN for case in cases if case.measure == "churn"}
-    kinds = {"The commands" if noun_for_cells(outcomes.all) == "Command" else "The strategies": cells}
-    kinds["The workloads"] = workloads | conditions
-    return [Section(title, terms=terms(meanings)) for title, meanings in kinds.items()]
+    workloads |= {case.measure: CHURN for case in cases if case.measure == "churn"}
+    workloads |= {
+        case.allocator: f"The allocator. {case.allocator_description}"
+        for case in cases
+        if case.allocator_description and case.allocator != OWN_ALLOCATOR
+    }
+    strategies = {_strategy_name(each.cell): _strategy_meaning(each.cell) for each in shown}
+    return glossary_of(strategies, workloads) if cases else [Section("The commands", terms=_terms(strategies))]
 
 
-def terms(meanings: dict[str, str]) -> list[Term]:
+def glossary_of(strategies: dict[str, str], workloads: dict[str, str]) -> list[Section]:
+    how = "A strategy is a loop that frees an object once its reference count reaches zero, and all that dies with it."
+    return [Section("The strategies", how, terms=_terms(strategies)), Section("The workloads", terms=_terms(workloads))]
+
+
+def _terms(meanings: dict[str, str]) -> list[Term]:
     """Names that share a meaning share a line."""
     names = defaultdict(list)
     for name, meaning in meanings.items():
         names[meaning].append(name)
-    return [Term(", ".join(own), meaning) for meaning, own in names.items()]
+    return [Term(" · ".join(own), meaning) for meaning, own in names.items()]
 
 
 def _strategy_name(cell: Cell) -> str:

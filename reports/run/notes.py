@@ -16,8 +16,17 @@ LEAKED_SHARE = 0.1  # Of a heap's objects.
 
 
 def notes_on(outcomes: Outcomes) -> list[Note]:
-    warnings = [outcomes.run.plan.note, *_gaps(outcomes), *_cycles(outcomes), *_noise(outcomes), *_hosts(outcomes)]
-    return [*(Note(text, is_failure=True) for text in _failures(outcomes)), *map(Note, filter(None, warnings))]
+    return [*(Note(text, is_failure=True) for text in _failures(outcomes)), *map(Note, warnings_on(outcomes))]
+
+
+def warnings_on(outcomes: Outcomes) -> Iterator[str]:
+    found = [outcomes.run.plan.note, *_gaps(outcomes), *_cycles(outcomes), *_noise(outcomes), *_hosts(outcomes)]
+    return filter(None, found)
+
+
+def failure_text(strategy: str, places: str, status: str, detail: str) -> str:
+    cause = f": {detail.rstrip('.')}" if detail else ""
+    return f"{words.name(strategy)} failed{f' on {places}' if places else ''} ({status}){cause}."
 
 
 def _failures(outcomes: Outcomes) -> Iterator[str]:
@@ -27,8 +36,8 @@ def _failures(outcomes: Outcomes) -> Iterator[str]:
             alike[outcome.cell.title, outcome.status].append(outcome)
     bereft = {each.baseline for each in outcomes.all if each.has_time}
     for (strategy, status), own in list(alike.items())[:MAX_FAILURES]:
-        places = "" if own[0].cell.command else f" on {words.some(map(phrase, own))}"
-        text = f"{words.name(strategy)} has no time{places} ({status}): {own[0].detail.rstrip('.')}."
+        places = "" if own[0].cell.command else words.some(map(phrase, own))
+        text = failure_text(strategy, places, status, own[0].detail)
         if bereft.intersection(own) and not own[0].cell.is_earlier:
             text += " Without the baseline, nothing there can be compared."
         yield text

@@ -109,7 +109,7 @@ def test_a_strategy_that_failed_somewhere_does_not_lead():
     found = answer(invented(times))
     assert found.headline.startswith("safe looks promising")
     assert rows(found.table)["b", "bold"]["Verdict"] == "crashed"
-    assert "bold has no time on b (crashed)" in notes(found)
+    assert "bold failed on b (crashed)" in notes(found)
 
 
 def test_a_clear_verdict_leads_an_unclear_one():

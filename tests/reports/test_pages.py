@@ -1,6 +1,5 @@
 import os
 import re
-import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,11 +9,9 @@ import pytest
 from chromium import faults_of
 from invented_runs import capacity_sweep, invented, timed
 from reported_runs import HOSTILE, LONG, TURNS, against_main, changed, of_commands, page
-from runs import QUICK
 
 from dropbench.reports.pages import write_report
 from dropbench.reports.run.details import COUNTS
-from dropbench.results.folder import read_run
 
 
 def heaps(folder):

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from dropbench.reports import words
-from dropbench.reports.plots import Curves, Look, Timeline
+from dropbench.reports.plots import Curves, Look, Nights
 from dropbench.reports.render.charts.canvas import (
     FONT_PX,
     NARROW_PX,
@@ -61,7 +61,7 @@ def draw_curves(plot: Curves) -> Figure:
     return figure
 
 
-def draw_timeline(plot: Timeline) -> Figure:
+def draw_nights(plot: Nights) -> Figure:
     """Each kind of mark is one path, which keeps a year of a hundred cases small."""
     figure = canvas(NARROW_PX, NIGHTS_PX + TICKS_PX)
     axes = place(figure, LEFT_PX, EDGE_PX, EDGE_PX, TICKS_PX)

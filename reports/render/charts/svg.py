@@ -9,10 +9,10 @@ import matplotlib as mpl
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from dropbench.reports.plots import Bars, Curves, Dots, Plot, Timeline
+from dropbench.reports.plots import Bars, Curves, Dots, Nights, Plot
 from dropbench.reports.render.charts.canvas import FONT_PX, NARROW_PX, PAINT, WIDE_PX
 from dropbench.reports.render.charts.ladders import draw_bars, draw_dots
-from dropbench.reports.render.charts.panels import draw_curves, draw_timeline
+from dropbench.reports.render.charts.panels import draw_curves, draw_nights
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -52,8 +52,8 @@ def _figures(plot: Plot) -> dict[str, Figure]:
             return {"wide": draw_bars(plot, WIDE_PX), "narrow": draw_bars(plot, NARROW_PX)}
         case Curves():
             return {"panel": draw_curves(plot)}
-        case Timeline():
-            return {"panel": draw_timeline(plot)}
+        case Nights():
+            return {"panel": draw_nights(plot)}
 
 
 def _svg(figure: Figure) -> str:

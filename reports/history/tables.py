@@ -1,0 +1,139 @@
+"""The tables of a history."""
+
+import math
+from collections import Counter, defaultdict
+
+from dropbench.reports import words
+from dropbench.reports.document import Column, Group, Row, Section, Table, Term, Tone
+from dropbench.reports.history.review import NOT_RUN, RECENT_NIGHTS, Review, commits, heading, phrase
+from dropbench.reports.run import columns, names
+from dropbench.results.history.night import FAILED, NEW_REFERENCE, NOT_JUDGED
+from dropbench.results.history.timeline import Timeline
+from dropbench.results.outcomes import HEAP_MEASURES
+from dropbench.results.statistics import NO_ESTIMATE
+
+MAX_ROWS = 200
+REFERENCES = "the reference's"
+
+
+def latest_table(review: Review) -> Table:
+    """A workload with news comes first."""
+    alike: dict[str, list[Timeline]] = defaultdict(list)
+    for timeline in review.timelines:
+        alike[timeline.workload].append(timeline)
+    groups = [
+        Group([_latest_row(review, each) for each in own], heading(own[0]), names.spec(own[0].points[-1].case))
+        for own in alike.values()
+    ]
+    bands = (timeline.points[-1].case.noise_band for timeline in review.timelines)
+    table_columns = [
+        Column("Strategy", is_number=False),
+        *columns.change_columns(REFERENCES, bands, map(review.state, review.timelines)),
+        Column("Time", "As on that night's own page: for each object freed on a heap, and otherwise in all."),
+        Column("Long run", "The change in time from the first night to the present reference."),
+    ]
+    return Table(table_columns, groups).without_empty_columns()
+
+
+def _latest_row(review: Review, timeline: Timeline) -> Row:
+    state, last = review.state(timeline), timeline.points[-1]
+    case, cell = last.case, last.cell
+    found, time_ns = (NO_ESTIMATE, math.nan) if state == NOT_RUN else (last.estimate, cell.elapsed_ns or math.nan)
+    cells = [
+        timeline.strategy,
+        *columns.change_cells(cell.status if state == FAILED else state, found),
+        words.duration(time_ns / cell.objects if cell.objects and case.measure in HEAP_MEASURES else time_ns),
+        words.change(timeline.drift) if timeline.drift != 1 else "",
+    ]
+    is_news = review.recent(timeline) or review.is_drifting(timeline)
+    tone = "failed" if state == FAILED else columns.tone_of(state)
+    return Row(cells, "" if tone == "quiet" and is_news else tone)
+
+
+def step_section(review: Review) -> Section:
+    found = [(timeline, change) for timeline in review.timelines for change in timeline.changes]
+    by_night: dict[int, list[Row]] = defaultdict(list)
+    for timeline, change in sorted(found, key=lambda pair: -pair[1].point.number)[:MAX_ROWS]:
+        cells = [
+            f"{timeline.strategy} on {phrase(timeline)}",
+            words.change(change.estimate.ratio),
+            words.interval(change.estimate),
+            review.link(change.point.night),
+            commits(change),
+            review.link(change.reference.night),
+        ]
+        by_night[change.point.number].append(Row(cells, columns.tone_of(change.point.verdict)))
+    table_columns = [
+        Column("Step", is_number=False),
+        columns.change_column(REFERENCES),
+        columns.INTERVAL,
+        Column("Night", "The night that confirmed the step. Its code became the reference.", is_number=False),
+        Column("Commits", "From the night before to that one. Slow creep may have begun earlier.", is_number=False),
+        Column("Reference", "The night whose code it was timed against.", is_number=False),
+    ]
+    how = "A step is a night whose code was clearly faster or slower than the reference. The latest come first."
+    how += f" These are the last {MAX_ROWS}." if len(found) > MAX_ROWS else ""
+    return Section(
+        "Steps", how, table=Table(table_columns, list(map(Group, by_night.values()))).without_empty_columns()
+    )
+
+
+def events(review: Review) -> list[tuple[int, str]]:
+    """Breaks, replaced references and the like, as sentences, each with the number of its night. The latest first."""
+    alike: dict[tuple[int, str, str], list[str]] = defaultdict(list)
+    for timeline in review.timelines:
+        title = f"{words.name(timeline.strategy)} on {phrase(timeline)}"
+        for point in timeline.points:
+            if point.breaks:
+                alike[point.number, "There is a break for", point.breaks].append(phrase(timeline))
+            if point.verdict == NEW_REFERENCE and point.cell.detail:
+                alike[point.number, "This night's code becomes the reference for", point.cell.detail].append(title)
+            if point.verdict == NOT_JUDGED and point.cell.detail:
+                alike[point.number, "There is no verdict for", point.cell.detail].append(title)
+    return [
+        (number, f"{lead} {words.some(titles)}: {cause.rstrip('.')}.")
+        for (number, lead, cause), titles in sorted(alike.items(), key=lambda item: -item[0][0])
+    ]
+
+
+def break_section(review: Review) -> Section:
+    terms = [Term(review.link(review.history.nights[number]), text) for number, text in events(review)[:MAX_ROWS]]
+    how = (
+        "A break is a change that touches a night's code and its reference alike, such as a new allocator. "
+        "No verdict can show what it did to the times, and nor can one show what a replaced reference did."
+    )
+    return Section("Breaks and replaced references", how, terms=terms, is_folded=len(terms) > RECENT_NIGHTS)
+
+
+def glossary(review: Review) -> list[Section]:
+    lasts = [timeline.points[-1] for timeline in review.timelines]
+    strategies = {point.cell.strategy: point.cell.description or names.UNDESCRIBED for point in lasts}
+    workloads = {p.case.workload: f"{names.MEANINGS[p.case.origin]} {p.case.description}".strip() for p in lasts}
+    workloads |= {point.case.measure: names.CHURN for point in lasts if point.case.measure == "churn"}
+    return names.glossary_of(strategies, workloads)
+
+
+def night_section(review: Review) -> Section:
+    rows = []
+    for night in reversed(review.history.nights):
+        cells = [cell for case in night.cases for cell in case.cells]
+        verdicts = Counter(cell.verdict if cell.elapsed_ns else FAILED for cell in cells)
+        tones: list[tuple[str, Tone]] = [("slower", "bad"), (FAILED, "failed"), ("faster", "good")]
+        texts = [
+            review.link(night),
+            words.commit(night.commit, night.dirty),
+            words.some(case.host for case in night.cases),
+            columns.tallied(verdicts),
+        ]
+        rows.append(Row(texts, next((tone for verdict, tone in tones if verdicts[verdict]), "quiet")))
+    table_columns = [
+        Column("Night", is_number=False),
+        Column("Commit", "Of the folder in which it was run. “+edits” marks uncommitted changes.", is_number=False),
+        Column("Host", "The machine that timed it.", is_number=False),
+        Column("Verdicts", "How many of its rows had each.", is_number=False, is_conclusion=True),
+    ]
+    how = "Each night leads to its own page."
+    if len(review.nights_with_pages) < len(rows):
+        how = "A night leads to its own page, where that has been kept. Every night's figures are on this one."
+    table = Table(table_columns, [Group(rows)]).without_empty_columns()
+    return Section("Nights", how, table=table, is_folded=len(rows) > RECENT_NIGHTS)
