@@ -11,7 +11,7 @@ MOST_WAITING, MOST_WAITING_IN_COPIES = 0.01, 0.25
 # With more of its run on several threads at once, one core and CPU time would misjudge a command.
 MOST_PARALLEL, LEAST_PARALLEL_S = 0.05, 0.005
 # Short slices share out the host's noise evenly, but each one starts with the caches that another arm left.
-SLICES, SHORTEST_SLICE_S, LONGEST_SLICE_S = 100, 0.005, 0.05
+SLICES, SHORTEST_SLICE_S, LONGEST_SLICE_S = 60, 0.005, 0.05
 FEWEST_SLICES = 10
 # Short commands are run again until a round is about this long. Starting one takes a moment too.
 ROUND_S, START_S = 0.3, 0.003

@@ -1,6 +1,7 @@
 import os
 import subprocess
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from runs import COMMAND
 
 from dropbench import InputError
+from dropbench.harness.plan.places import located_allocator, located_workload
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import BUILT_IN, Suite
 from dropbench.results.difference import plan_difference
@@ -78,6 +80,16 @@ def test_a_path_or_label_may_hold_colons_and_commas():
         ("sweep --vary capcity=1,2", "did you mean 'capacity'?"),
         ("sweep --vary n", "bad --vary 'n'"),
         ("sweep --vary n=1..1024M --vary seed=1..1024M --vary cascade=1..1024M", "over the limit"),
+        ("sweep -w tree -s deque:label=dfs,capacity=2 -s deque", "the strategy 'dfs' is given twice"),
+        ("run -w tree -a mimalloc:libary=x", "did you mean 'library'?"),
+        ("run -w tree --prepare true", "are for commands"),
+        ("run --command true --runner pyperf", "cannot time commands"),
+        ("time true -a flat", "cannot run on flat"),
+        ("time true -s floor", "floor is a bound"),
+        ("time true --input missing", "is no file"),
+        ("time true --directory missing", "there is no folder"),
+        ("time true --vary n=1,2", "no strategy here has a capacity"),
+        ("time", "Missing argument"),
         ("report nowhere", "is not a run"),
     ],
 )
@@ -147,7 +159,64 @@ def test_the_built_in_suite_has_every_generator_small_and_large_and_churn():
 
 @pytest.mark.parametrize("path", sorted(BUILT_IN.glob("*.toml")), ids=lambda path: path.stem)
 def test_a_built_in_suite_is_sound(path):
-    assert make_plan("run", Suite.read(path.stem), command="test").cases
+    suite = Suite.read(path.stem)
+    if not suite.directory:
+        assert make_plan("run", suite, command="test").cases
+
+
+@pytest.mark.needs("lean")
+def test_the_suite_lean_sweeps_files_that_exist_against_leans_own_loop():
+    for case in make_plan("sweep", Suite.read("lean"), command="test").cases:
+        assert Path(case.setup.folder, case.spec.split()[-1]).is_file()
+        assert [cell.title for cell in case.cells][:2] == ["lean", "deque:capacity=1"]
+
+
+def test_with_strategies_each_command_is_a_workload_and_without_it_is_a_cell():
+    assert titles(plan_of("time", commands=["a", "b"], strategies=["dfs", "lean"])) == [
+        ("a", ["lean", "dfs"]),
+        ("b", ["lean", "dfs"]),
+    ]
+    assert titles(plan_of("time", commands=["a:k=v", "b", "b"])) == [("commands against a:k=v", ["a:k=v", "b", "b #2"])]
+
+
+def test_a_group_of_commands_takes_no_workloads_from_its_suite_and_the_command_line_replaces_both():
+    suite = Suite.of({"workloads": "tree", "group": [{"commands": "a", "prepare": "b"}]})
+    cases = make_plan("nightly", suite, command="test").cases
+    assert [(case.workload, case.setup and case.setup.prepare) for case in cases] == [("tree", None), ("a", "b")]
+    assert [grid.commands + grid.workloads for grid in suite.overridden_by(Suite.of({"command": "c"})).grids()] == [
+        ["c"]
+    ]
+
+
+def test_a_folder_of_olean_files_is_never_mistaken_for_a_name_of_ours(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("List", "Lean", "tree"):
+        (tmp_path / "sub" / name).mkdir(parents=True)
+        (tmp_path / "sub" / name / "A.olean").touch()
+    (tmp_path / "sub/wide").mkdir()
+
+    def found(text):
+        return located_workload(text, {text: Path("sub")}).name
+
+    assert [found(name) for name in ("List", "Lean", "./tree")] == [
+        f"{tmp_path}/sub/{n}" for n in ("List", "Lean", "tree")
+    ]
+    assert [found(text) for text in ("TREE", "tree:n=8", "wide")] == ["TREE", "tree", "wide"]
+    with pytest.raises(InputError, match=r"write \./tree for the folder, or TREE for ours"):
+        found("tree")
+
+
+def test_an_allocators_library_keeps_its_case_and_commas_and_starts_from_its_suite():
+    text = "Malloc,MIMALLOC:library=Lib,3/mi.so"
+    assert located_allocator(text, {text: Path("/Suite")}) == ["malloc", "mimalloc:library=/Suite/Lib,3/mi.so"]
+
+
+def test_a_plan_has_the_words_that_a_page_needs():
+    plan = plan_of(workloads=["wide:n=1M,placement=shuffled", "scratch"], strategies="dfs", passes="sink")
+    assert [case.origin for case in plan.cases] == ["generated", "program"]
+    assert plan.cases[0].phrase == "a shuffled array of 1M objects"
+    assert "random order" in plan.cases[0].description
+    assert "sink" in plan.cases[1].cells[1].description
 
 
 def test_strategies_default_to_dfs_and_deque():

@@ -1,0 +1,29 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from dropbench import kernels
+from dropbench.harness.plan.provenance import measured_code, this_host
+
+
+def committed(folder):
+    script = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm a --allow-empty"
+    return subprocess.check_output(f"{script} && git rev-parse HEAD", shell=True, cwd=folder, text=True).strip()
+
+
+@pytest.mark.needs("git")
+def test_a_clones_commit_is_recorded_only_if_its_kernels_are_the_ones_that_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (committed(tmp_path), False, "") == measured_code()  # A user's own repository.
+    shutil.copytree(Path(kernels.__file__).parent, tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    assert (committed(tmp_path), False, "") == measured_code()
+    (tmp_path / "kernels/strategies/dfs.py").write_text("def drop(root, parameter): ...")
+    edited, found = committed(tmp_path), measured_code()
+    assert (found.commit != edited, "pip install -e" in found.note) == (True, True)
+
+
+def test_the_compiler_that_lean_calls_is_recorded(monkeypatch):
+    monkeypatch.setenv("LEAN_CC", "another-cc")
+    assert this_host().variables["LEAN_CC"] == "another-cc"
