@@ -20,6 +20,7 @@ from dropbench.harness.profile.profiling import take_profile
 from dropbench.harness.run.inspection import inspect_workload
 from dropbench.harness.run.launch import execute, new_folder, write_outputs
 from dropbench.harness.run.progress import Progress
+from dropbench.kernels.catalog.strategies import taken_once
 from dropbench.results import summary
 from dropbench.results.folder import read_run
 from dropbench.results.records import Kind
@@ -86,7 +87,7 @@ def samples(folder: Text) -> pd.DataFrame:
 
 def inspect(workload: Workload, strategy: Text = "dfs", *, order: bool = False) -> dict[str, Any]:
     """A workload's shape, and exactly what a strategy does to it."""
-    with _saved_graphs() as graphs:
+    with taken_once(), _saved_graphs() as graphs:
         (spec,) = _specs(workload, graphs)
         return inspect_workload(spec, os.fspath(strategy), order=order)
 
@@ -99,7 +100,7 @@ def load_graph(spec: Text) -> Graph:
 def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any]) -> pd.DataFrame:
     suite_file, out, scheduler = (options.pop(key, None) for key in ("suite", "out", "scheduler"))
     progress = Progress(quiet=options.pop("quiet", False))
-    with _saved_graphs() as graphs:
+    with taken_once(), _saved_graphs() as graphs:
         given = Suite.of({"workloads": _specs(workloads, graphs), "strategies": _specs(strategies, graphs), **options})
         command = command_line(kind, given, suite_file, scheduler)
         plan = make_plan(kind, given.over(suite_file), command=command, distributed=scheduler is not None)

@@ -29,7 +29,7 @@ def list_names() -> None:
         "Strategies (-s)": [
             *(row for name, each in STRATEGIES.items() for row in [(name, each.summary), *_keys(each.keys)]),
             ("FILE.py", "your own drop(root, parameter); takes parameter"),
-            ("FILE.so", "your own C function, on a real allocator; takes symbol and parameter"),
+            ("FILE.c, .cpp or .so", "your own C function, on a real allocator; takes symbol and parameter"),
         ],
         "Allocators (-a)": [(name, each.summary) for name, each in ALLOCATORS.items()],
     }

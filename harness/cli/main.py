@@ -23,9 +23,11 @@ from dropbench.harness.cli.output import EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_
 from dropbench.harness.cli.profile import profile
 from dropbench.harness.cli.report import report
 from dropbench.harness.cli.run import run
+from dropbench.harness.cli.source import source
 from dropbench.harness.cli.surroundings import outlive_readers, stopping_as_by_ctrl_c
 from dropbench.harness.cli.sweep import sweep
 from dropbench.harness.cli.time import time
+from dropbench.kernels.catalog.strategies import taken_once
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "time": time,
@@ -37,6 +39,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": report,
     "inspect": inspect,
     "list": list_names,
+    "source": source,
     "export": export,
     "lean": lean,
     "import": import_,
@@ -84,7 +87,7 @@ def _fail(message: object, status: int) -> NoReturn:
 def main() -> None:
     outlive_readers()
     words = sys.argv[1:] or ["--help"]
-    with stopping_as_by_ctrl_c() as signals:
+    with stopping_as_by_ctrl_c() as signals, taken_once():
         try:
             status = _app(words[0])(words, prog_name="dropbench", standalone_mode=False)
         except InputError as error:

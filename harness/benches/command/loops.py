@@ -1,5 +1,6 @@
 """Putting each cell's strategy and allocator into its arm, by a preloaded library."""
 
+from dropbench.errors import InputError
 from dropbench.harness.benches.command.processes import Arm
 from dropbench.kernels.toolchain.build import Build
 from dropbench.results.records import Case

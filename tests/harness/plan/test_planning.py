@@ -58,7 +58,7 @@ def test_a_path_or_label_may_hold_colons_and_commas():
         ("run -s mine.py", "no strategy file 'mine.py'"),
         ("run -s deque:32", "write deque:KEY=VALUE"),
         ("run -w tree,list", "give each workload on its own"),
-        ("run -s mine.c", "is source code; build it"),
+        ("run -s mine.c", "no strategy file 'mine.c'"),
         ("run tree", "to name a workload, use -w"),
         ("run --budget 0", "bad budget '0'"),
         ("run --noise-band wide", "bad noise_band 'wide'"),

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -128,7 +129,7 @@ def test_nothing_outlives_a_sigkill(apart, arm, slice_s):
     def kill():
         left.extend(processes_in(arms[0], 2))
         runner = next(each for each in left[0].parents() if each.ppid() == os.getpid())
-        wait_until(lambda: sum(link.startswith("pipe:") for link in open_files(runner)) >= 6)  # Both groups are tied.
+        wait_until(lambda: pipes_of(runner) >= 4)  # Both ends of a lifeline for each group.
         runner.send_signal(signal.SIGKILL)
 
     threading.Thread(target=kill).start()
@@ -138,9 +139,9 @@ def test_nothing_outlives_a_sigkill(apart, arm, slice_s):
     wait_until(lambda: all_gone(left), seconds=10)
 
 
-def open_files(process):
-    listing = subprocess.run(["ls", "-l", f"/proc/{process.pid}/fd"], capture_output=True, text=True).stdout
-    return [line.rpartition("-> ")[2] for line in listing.splitlines() if int((line.split() + ["0"] * 9)[8]) != 2]
+def pipes_of(process):
+    """Beyond its standard streams."""
+    return sum(int(path.name) > 2 and path.is_fifo() for path in Path(f"/proc/{process.pid}/fd").iterdir())
 
 
 def test_a_counter_follows_a_process_into_its_children():
