@@ -1,7 +1,7 @@
 """How well whole commands are timed: the figures under "Timing Lean itself" in docs/results.md. Exits with 1 on a miss.
 
     python benchmarks/commands.py rivals      a 2 s file, beside hyperfine and `pyperf command` in the same time
-    python benchmarks/commands.py labels      false verdicts on one loop under two labels, and finding a loop that costs 3%
+    python benchmarks/commands.py labels      one loop under two labels, and a loop that costs 3%
     python benchmarks/commands.py bias        ratios by turns against ratios of runs made one after another
     python benchmarks/commands.py programs    the shipped Lean programs under deque and adaptive
 

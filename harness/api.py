@@ -24,6 +24,7 @@ from dropbench.kernels.catalog.strategies import taken_once
 from dropbench.results import summary
 from dropbench.results.folder import read_run
 from dropbench.results.records import Kind
+from dropbench.results.sweep.capacity import advise, fresh_log_ratios
 from dropbench.workloads.graphs.graph import Graph
 from dropbench.workloads.graphs.readers.saved import save_graph
 from dropbench.workloads.graphs.source import GraphSource
@@ -83,6 +84,27 @@ def load(folder: Text) -> pd.DataFrame:
 def samples(folder: Text) -> pd.DataFrame:
     """A stored run's raw samples, one to a row."""
     return summary.samples(read_run(Path(folder)))
+
+
+def recommendation(folder: Text) -> pd.DataFrame:
+    """What a sweep of capacities advises, in a row for each strategy that was swept.
+
+    `capacity` is the one that fresh workers confirmed, if any. `shortlist` has those that they tried.
+    `helps` names the workloads on which some capacity beats the baseline. With none, no capacity is worth having.
+    """
+    run = read_run(Path(folder))
+    if not (advices := advise(run)):
+        raise InputError(f"{folder} is no sweep of capacities; make one with dropbench.sweep")
+    rows = [
+        {
+            "strategy": advice.strategy,
+            "capacity": advice.confirmed(fresh_log_ratios(run)),
+            "shortlist": advice.shortlist,
+            "helps": [curve.workload for curve in advice.helped],
+        }
+        for advice in advices
+    ]
+    return pd.DataFrame(rows).astype({"capacity": "Int64"})
 
 
 def inspect(workload: Workload, strategy: Text = "dfs", *, order: bool = False) -> dict[str, Any]:

@@ -16,7 +16,7 @@ def eval_(
     entry: Annotated[str, typer.Option("--entry", metavar="NAME", help="The function to run.")] = DEFAULT_ENTRY,
     strategy: Annotated[str, typer.Option("--strategy", "-s", metavar="SPEC", help="How to free.")] = "dfs",
     allocator: Annotated[
-        str | None, typer.Option("--allocator", "-a", metavar="NAME", help="flat, malloc or mimalloc.")
+        str | None, typer.Option("--allocator", "-a", metavar="SPEC", help="One that `dropbench list` names.")
     ] = None,
     interpreted: Annotated[
         bool, typer.Option("--interpret", help="Use the interpreter: slow, but it checks every access.")

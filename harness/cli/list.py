@@ -31,7 +31,9 @@ def list_names() -> None:
             ("FILE.py", "your own drop(root, parameter); takes parameter"),
             ("FILE.c, .cpp or .so", "your own C function, on a real allocator; takes symbol and parameter"),
         ],
-        "Allocators (-a)": [(name, each.summary) for name, each in ALLOCATORS.items()],
+        "Allocators (-a)": [
+            row for name, each in ALLOCATORS.items() for row in [(name, each.summary), *_keys(each.keys)]
+        ],
     }
     for title, rows in sections.items():
         print(title)

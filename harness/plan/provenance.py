@@ -3,8 +3,8 @@
 import os
 import platform
 import re
+import shutil
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -13,24 +13,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench import kernels
-from dropbench.errors import InputError
+from dropbench.harness.benches.subjects import COMMAND_MEASURE
 from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import find
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.toolchain.cache import code_hash, variables
-from dropbench.results.records import Case, Host
+from dropbench.results.records import OWN_ALLOCATOR, Case, Host
 from dropbench.workloads.spec import Spec
 
 TUNING_VARIABLES = ("NUMBA_", "MALLOC_", "MIMALLOC_", "GLIBC_TUNABLES", "LEAN_CC")
 
 
 def this_host(cases: Sequence[Case] = ()) -> Host:
-    """With the versions of mimalloc and Lean, if these cases use them."""
+    """With the identities of the allocators and of Lean, if these cases use them."""
     versions = {name: version(name) for name in ("dropbench", "numba", "llvmlite", "numpy", "pyperf")}
-    if any(case.allocator == "mimalloc" for case in cases):
-        versions["mimalloc"] = _mimalloc_version()
-    if _uses_lean(cases):
-        versions["lean"] = find_lean().version
+    for spec in dict.fromkeys(case.allocator for case in cases if case.allocator != OWN_ALLOCATOR):
+        if identity := allocator_of(spec).identity():
+            versions[spec] = identity
+    if any(map(_uses_installed_lean, cases)):
+        versions["lean"] = find_lean().identity
     return Host(
         name=platform.node() or "unnamed",
         cpu=_cpu(),
@@ -41,20 +42,12 @@ def this_host(cases: Sequence[Case] = ()) -> Host:
     )
 
 
-def _uses_lean(cases: Sequence[Case]) -> bool:
-    specs = {cell.spec for case in cases if not case.is_command for cell in case.cells}
-    return any(case.measure == "program" for case in cases) or any(find(Spec.parse(spec)).is_lean for spec in specs)
-
-
-@cache
-def _mimalloc_version() -> str:
-    """As mimalloc numbers itself: 209 is 2.0.9. It is asked in another process, since it must be preloaded."""
-    ask = [sys.executable, "-Sc", "import ctypes; print(ctypes.CDLL(None).mi_version())"]
-    environment = os.environ | {"LD_PRELOAD": " ".join(allocator_of("mimalloc").preloads())}
-    asked = subprocess.run(ask, env=environment, capture_output=True, text=True)
-    if asked.returncode:  # The loader only warns, and workers would time the C library's under mimalloc's name.
-        raise InputError(f"{environment['LD_PRELOAD']} cannot be preloaded; install mimalloc again, or use -a malloc")
-    return asked.stdout.strip()
+def _uses_installed_lean(case: Case) -> bool:
+    """A command may run any Lean. Whichever gets a strategy is part of the workload's fingerprint."""
+    if case.measure == COMMAND_MEASURE:
+        programs = {(cell.command or case.spec).split()[0] for cell in case.cells}
+        return bool(programs & {"lean", "lake"} and shutil.which("lean"))
+    return case.is_command or any(find(Spec.parse(cell.spec)).is_lean for cell in case.cells)
 
 
 @cache
