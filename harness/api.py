@@ -1,6 +1,6 @@
 """The Python API. Its functions take what the commands of the same names take.
 
-Their keywords are the keys of a suite file, with `suite`, `out`, `scheduler` and `quiet`.
+Their keywords are the keys of a suite file, with `suite`, `out`, `against`, `radar`, `scheduler` and `quiet`.
 """
 
 import os
@@ -23,6 +23,7 @@ from dropbench.harness.run.progress import Progress
 from dropbench.kernels.catalog.strategies import taken_once
 from dropbench.results import summary
 from dropbench.results.folder import read_run
+from dropbench.results.radar import write_radar
 from dropbench.results.records import Kind
 from dropbench.results.sweep.capacity import advise, fresh_log_ratios
 from dropbench.workloads.graphs.graph import Graph
@@ -120,12 +121,17 @@ def load_graph(spec: Text) -> Graph:
 
 
 def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any]) -> pd.DataFrame:
-    suite_file, out, scheduler = (options.pop(key, None) for key in ("suite", "out", "scheduler"))
+    suite_file, out, radar = (options.pop(key, None) for key in ("suite", "out", "radar"))
+    against, scheduler = options.pop("against", None), options.pop("scheduler", None)
     progress = Progress(quiet=options.pop("quiet", False))
     with taken_once(), _saved_graphs() as graphs:
         given = Suite.of({"workloads": _specs(workloads, graphs), "strategies": _specs(strategies, graphs), **options})
-        command = command_line(kind, given, suite_file, scheduler)
+        command = command_line(kind, given, suite_file, against=against, scheduler=scheduler)
         plan = make_plan(kind, given.over(suite_file), command=command, distributed=scheduler is not None)
+        if against:
+            from dropbench.harness.regression.pairing import against_revision
+
+            plan = against_revision(plan, against)
         if plan.note:
             progress.say(plan.note)
         folder = None if out is None else Path(out)
@@ -136,6 +142,8 @@ def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any
         if any(graphs.iterdir()):
             shutil.copytree(graphs, measured.folder / GRAPHS, dirs_exist_ok=True)
     write_outputs(measured)
+    if radar:
+        write_radar(measured, Path(radar))
     return load(measured.folder)
 
 

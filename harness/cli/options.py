@@ -24,6 +24,13 @@ SuiteFile = Annotated[
     str | None,
     typer.Argument(metavar="[SUITE.toml]", help="A suite file, or a built-in suite's name.", show_default=False),
 ]
+Against = Annotated[
+    str | None,
+    typer.Option(metavar="REV", help="Time each strategy beside itself at this git revision. Exit 1 if it is slower."),
+]
+RadarFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write the results in Lean's benchmark format.")
+]
 
 # The options that mean nothing to a command that times only commands.
 FOR_HEAPS = ("workloads", "commands", "measures", "passes", "runner", "cache", "huge_pages")
@@ -42,7 +49,7 @@ class Options:
     out: Path | None = None
     scheduler: str | None = None
 
-    def plan(self, kind: "Kind", suite_file: str | None = None) -> "Plan":
+    def plan(self, kind: "Kind", suite_file: str | None = None, against: str | None = None) -> "Plan":
         from dropbench.harness.plan.planning import make_plan
         from dropbench.harness.plan.suite import Suite
 
@@ -52,7 +59,11 @@ class Options:
             require_no_input()
         if plan.note:
             print(plan.note, file=sys.stderr)
-        return plan
+        if not against:
+            return plan
+        from dropbench.harness.regression.pairing import against_revision
+
+        return against_revision(plan, against)
 
     def execute(self, plan: "Plan") -> "Run":
         """Carry out the run, and say how to resume it if it is cut short."""

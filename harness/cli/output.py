@@ -1,5 +1,6 @@
 """What the commands print, and how they exit."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -11,17 +12,24 @@ EXIT_REGRESSION, EXIT_BAD_INPUT, EXIT_CELL_FAILED, EXIT_INTERRUPTED = 1, 2, 3, 1
 EXIT_OUR_FAULT = 70  # Python's own status for an exception would pass for a regression.
 
 
-def present(run: "Run") -> None:
+def present(run: "Run", radar: Path | None = None) -> None:
     """Write the run's tables and page, and print its answer."""
     from dropbench.harness.run.launch import write_outputs
     from dropbench.reports.pages import print_run
+    from dropbench.results.radar import write_radar
 
     print_run(run, write_outputs(run))
+    if radar:
+        write_radar(run, radar)
 
 
-def conclude(run: "Run") -> None:
+def conclude(run: "Run", radar: Path | None = None) -> None:
     """Present a run that has just been measured, and exit as it calls for."""
-    present(run)
+    from dropbench.results.outcomes import Outcomes
+
+    present(run, radar)
+    if Outcomes(run).has_regression:
+        raise typer.Exit(EXIT_REGRESSION)
     exit_if_failed(run)
 
 

@@ -1,10 +1,10 @@
 """`sweep`: vary a key, and recommend a value."""
 
-from dropbench.harness.cli.options import Options, SuiteFile, with_options
+from dropbench.harness.cli.options import Options, RadarFile, SuiteFile, with_options
 from dropbench.harness.cli.output import conclude
 
 
 @with_options()
-def sweep(options: Options, suite: SuiteFile = None) -> None:
-    """Vary the deque's capacity, or any other key, against dfs, and recommend the smallest that is enough."""
-    conclude(options.execute(options.plan("sweep", suite)))
+def sweep(options: Options, suite: SuiteFile = None, radar: RadarFile = None) -> None:
+    """Vary the deque's capacity, or any other key, against dfs or Lean's loop, and recommend the smallest that is enough."""
+    conclude(options.execute(options.plan("sweep", suite)), radar)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dropbench.harness.cli.options import FOR_HEAPS, Options, with_options
+from dropbench.harness.cli.options import FOR_HEAPS, Against, Options, RadarFile, with_options
 from dropbench.harness.cli.output import conclude
 
 
@@ -13,7 +13,9 @@ from dropbench.harness.cli.output import conclude
 def time(
     options: Options,
     commands: Annotated[list[str], typer.Argument(metavar="COMMAND...", help="Each is one quoted string.")],
+    against: Against = None,
+    radar: RadarFile = None,
 ) -> None:
     """Time commands against the first; or, with -s, each command with each strategy in place of Lean's loop."""
     options = replace(options, table={**options.table, "commands": commands})
-    conclude(options.execute(options.plan("time")))
+    conclude(options.execute(options.plan("time", against=against)), radar)

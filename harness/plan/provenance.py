@@ -15,7 +15,7 @@ from typing import NamedTuple
 from dropbench import kernels
 from dropbench.harness.benches.subjects import COMMAND_MEASURE
 from dropbench.kernels.catalog.allocators import allocator_of
-from dropbench.kernels.catalog.strategies import find
+from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.toolchain.cache import code_hash, variables
 from dropbench.results.records import OWN_ALLOCATOR, Case, Host
@@ -47,7 +47,7 @@ def _uses_installed_lean(case: Case) -> bool:
     if case.measure == COMMAND_MEASURE:
         programs = {(cell.command or case.spec).split()[0] for cell in case.cells}
         return bool(programs & {"lean", "lake"} and shutil.which("lean"))
-    return case.is_command or any(find(Spec.parse(cell.spec)).is_lean for cell in case.cells)
+    return case.is_command or any(resolve(Spec.parse(c.spec), c.revision, c.kept).runtime for c in case.cells)
 
 
 @cache

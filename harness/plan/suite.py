@@ -96,7 +96,7 @@ class Suite(Group):
         return [grid for grid in [own, *filled] if grid.has_work]
 
 
-def command_line(kind: str, given: Suite, suite_file: str | Path | None, scheduler: str | None) -> str:
+def command_line(kind: str, given: Suite, suite_file: str | Path | None, **other_options: str | None) -> str:
     """The shell command that asks for the same run as these keywords of the API."""
     if given.groups:
         raise InputError("groups belong in a suite file; write one, and give it as suite=PATH")
@@ -112,7 +112,7 @@ def command_line(kind: str, given: Suite, suite_file: str | Path | None, schedul
         elif value is not None:
             for each in value if isinstance(value, list) else [value]:
                 words += [key.short_flag or key.flag, str(each)]
-    return shlex.join([*words, *(["--scheduler", scheduler] if scheduler else [])])
+    return shlex.join([*words, *(f"--{name}={value}" for name, value in other_options.items() if value)])
 
 
 def _setting(key: str, value: Any) -> Any:

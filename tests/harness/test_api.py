@@ -1,6 +1,7 @@
 import shlex
 
 import pytest
+from invented_runs import capacity_sweep
 from runs import QUICK_OPTIONS
 
 import dropbench
@@ -37,7 +38,7 @@ def test_the_recorded_command_asks_for_what_the_keywords_did(cli, monkeypatch, k
         raise dropbench.InputError
 
     monkeypatch.setattr("dropbench.harness.plan.planning.make_plan", make_plan)
-    cli(*shlex.split(command_line(kind, Suite.of(keywords), None, None))[1:])
+    cli(*shlex.split(command_line(kind, Suite.of(keywords), None))[1:])
     assert asked == [Suite.of(keywords)]
 
 
@@ -47,3 +48,10 @@ def test_the_command_of_a_run_on_a_graph_in_memory_measures_it_afresh(cli, tmp_p
     assert cli(*shlex.split(read_run(folder).plan.command)[1:]).returncode == 0
     (again,) = (tmp_path / "dropbench-runs").iterdir()
     assert read_run(again).checks[0].fingerprint == read_run(folder).checks[0].fingerprint
+
+
+def test_a_sweeps_recommendation_names_the_workloads_that_a_capacity_helps(monkeypatch):
+    run = capacity_sweep({"helped": [1, 1, 0.8, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5], "unhelped": [1.1] * 11})
+    monkeypatch.setattr("dropbench.harness.api.read_run", lambda _: run)
+    (row,) = dropbench.recommendation("anywhere").itertuples()
+    assert (row.strategy, row.shortlist[0], row.helps) == ("deque", 8, ["helped"])

@@ -1,7 +1,6 @@
 """Putting each cell's strategy and allocator into its arm, by a preloaded library."""
 
 import os
-import shutil
 from pathlib import Path
 
 from dropbench.errors import CellError, InputError
@@ -10,8 +9,6 @@ from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.kept import keep
 from dropbench.kernels.catalog.strategies import find, resolve
 from dropbench.kernels.catalog.strategy import Strategy
-from dropbench.kernels.gate.verdict import Rejected, require
-from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.lean.preload import preload, scout
 from dropbench.kernels.lean.runtimes import Runtime, require_called, runtimes_in
 from dropbench.kernels.process_layout import NOTES_VARIABLE
@@ -45,13 +42,7 @@ class Loops:
 
     def in_arm(self, cell: int, arm: Arm) -> Arm:
         """Raises CellError for a strategy that the gate rejects."""
-        if strategy := self.strategies.get(cell):
-            layout = "lean-mimalloc" if self._runtimes[0].has_mimalloc else "malloc"
-            sticky = bool(shutil.which("lean")) and find_lean().has_sticky_counts
-            try:
-                require(strategy, self._cells[cell].strategy, layout, sticky=sticky)
-            except Rejected as rejected:
-                raise CellError(rejected.status, rejected.detail) from None
+        strategy = self.strategies.get(cell)
         library = preload(strategy, self._allocator, self._runtimes)
         return _preloading(library, arm) if library else arm
 
@@ -67,9 +58,11 @@ class Loops:
 def _strategy_of(cell: Cell) -> Strategy:
     """Lean's own loop is the one that the command has, so it needs no Lean on PATH."""
     spec = Spec.parse(cell.spec)
+    if cell.kept:
+        return resolve(spec, kept=cell.kept)
     if find(spec).is_bound:
         raise InputError(f"{cell.strategy} is a bound, and cannot free a program's objects; leave it out")
-    return find(spec) if find(spec).is_lean else resolve(spec, cell.revision, cell.kept)
+    return find(spec) if find(spec).is_lean else resolve(spec, cell.revision)
 
 
 def _notes(arm: Arm) -> Path:

@@ -28,7 +28,7 @@ def outcome():
 def test_commands_are_compared_with_the_first_by_turns(cli):
     """Each spins until its own CPU clock reads a value, so their ratio does not depend on the machine."""
     commands = [spin(0.08), spin(0.16), "echo the cause; false"]
-    result = cli("time", *commands, *FEW)
+    result = cli("time", *commands, *FEW, "--radar", "radar")
     table, facts = outcome()
     assert result.returncode == 3
     assert statuses(table) == dict(zip(commands, ["ok", "ok", "error"], strict=True))
@@ -38,7 +38,13 @@ def test_commands_are_compared_with_the_first_by_turns(cli):
     assert "the cause" in table["detail"][2]
     assert Path("out/output/0-2-stdout.txt").read_text() == "the cause\n"
     assert Path("out/summary.md").exists()
-    assert read_run(Path("out")).plan.command == shlex.join(["dropbench", "time", *commands, "--workers", "3"])
+    assert read_run(Path("out")).plan.command == shlex.join(
+        ["dropbench", "time", *commands, "--workers", "3", "--radar", "radar"]
+    )
+    radar = {line["metric"]: line for line in map(json.loads, Path("radar").read_text().splitlines())}
+    metric = f"{commands[1].lstrip('/')}//task-clock"
+    assert radar[metric] == {"metric": metric, "value": pytest.approx(table["cpu_ns"][1] / 1e9), "unit": "s"}
+    assert {name.split("//")[1] for name in radar} >= {"wall-clock", "maxrss"}
 
 
 def test_a_command_that_writes_never_overlaps_itself_and_every_run_is_prepared_and_fed(cli, tmp_path):
