@@ -17,6 +17,7 @@ from dropbench.errors import InputError
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite, command_line
 from dropbench.harness.profile.profiling import take_profile
+from dropbench.harness.regression.pairing import against_revision
 from dropbench.harness.run.inspection import inspect_workload
 from dropbench.harness.run.launch import execute, new_folder, write_outputs
 from dropbench.harness.run.progress import Progress
@@ -129,8 +130,6 @@ def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any
         command = command_line(kind, given, suite_file, against=against, scheduler=scheduler)
         plan = make_plan(kind, given.over(suite_file), command=command, distributed=scheduler is not None)
         if against:
-            from dropbench.harness.regression.pairing import against_revision
-
             plan = against_revision(plan, against)
         if plan.note:
             progress.say(plan.note)

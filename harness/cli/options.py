@@ -52,6 +52,7 @@ class Options:
     def plan(self, kind: "Kind", suite_file: str | None = None, against: str | None = None) -> "Plan":
         from dropbench.harness.plan.planning import make_plan
         from dropbench.harness.plan.suite import Suite
+        from dropbench.harness.regression.pairing import against_revision
 
         suite = Suite.of(self.table).over(suite_file)
         plan = make_plan(kind, suite, command=typed_command(), distributed=self.scheduler is not None)
@@ -59,11 +60,7 @@ class Options:
             require_no_input()
         if plan.note:
             print(plan.note, file=sys.stderr)
-        if not against:
-            return plan
-        from dropbench.harness.regression.pairing import against_revision
-
-        return against_revision(plan, against)
+        return against_revision(plan, against) if against else plan
 
     def execute(self, plan: "Plan") -> "Run":
         """Carry out the run, and say how to resume it if it is cut short."""

@@ -102,11 +102,12 @@ def test_bad_input_gets_one_line_before_any_work(cli, tmp_path, arguments, messa
 
 
 def test_what_is_not_installed_is_named_with_its_remedy(cli, monkeypatch):
-    from dropbench.kernels.catalog import allocators as catalog
+    from dropbench.kernels.catalog import mimalloc
     from dropbench.kernels.lean import installation as lean
 
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr(catalog, "_find_library", lambda _: None)
+    monkeypatch.setattr(mimalloc, "_NAMES", ["libabsent.so"])
+    mimalloc.find_mimalloc.cache_clear()
     lean.find_lean.cache_clear()
     assert "install Lean 4" in cli("run", "-w", "tree", "-s", "lean").stderr
     assert "apt install libmimalloc" in cli("run", "-w", "tree", "-a", "mimalloc").stderr
