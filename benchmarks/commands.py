@@ -26,6 +26,7 @@ import pyperf
 from scipy import stats
 
 import dropbench
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.lean.preload import preload
@@ -35,7 +36,7 @@ from dropbench.workloads.programs.catalog import lean_sources
 from dropbench.workloads.spec import Spec
 
 LONG, MEDIUM, SHORT = (f"lean -j1 Init/Data/{name}.lean" for name in ("List/Perm", "Nat/Gcd", "Nat/Dvd"))
-STRATEGIES = ["deque", "adaptive"]
+STRATEGIES = ["adaptive", "recycle"]
 PROGRAMS = ["binary-trees", "binary-trees-tasks", "tree-map", "hash-map", "derivatives"]
 BAND, COST = 0.01, 0.03
 
@@ -80,7 +81,8 @@ def unpaired(baseline_s: list[float], times_s: list[float], comparisons: int) ->
 def rivals(options: argparse.Namespace) -> bool:
     """The rivals run the very libraries that dropbench preloads, and spend none of their time on checks."""
     command, folder = options.command or LONG, options.out / f"rivals-{time.time_ns()}"
-    ask = ["time", command, *(f"-s{name}" for name in STRATEGIES), "--out", folder, *options.more]
+    ask = ["time", command, *(f"-s{name}" for name in STRATEGIES), "-a", options.allocator, "--out", folder]
+    ask += options.more
     started = time.perf_counter()
     subprocess.run([sys.executable, "-m", "dropbench", *ask], cwd=library(), stdin=subprocess.DEVNULL, check=True)
     took_s, table = time.perf_counter() - started, dropbench.load(folder)
@@ -89,7 +91,7 @@ def rivals(options: argparse.Namespace) -> bool:
 
     runtimes = [Runtime.at(find_lean().runtime)]
     loops = [None, *(resolve(Spec(name)) for name in STRATEGIES)]
-    arms = [f"env LD_PRELOAD={preload(loop, None, runtimes)} {command}" for loop in loops]
+    arms = [f"env LD_PRELOAD={preload(loop, allocator_of(options.allocator), runtimes)} {command}" for loop in loops]
     runs = max(3, round(took_s / table["wall_ns"].sum() * 1e9))
     widest, met = max(each.reach for each in ours), True
     for name, rival in {"hyperfine": by_hyperfine, "pyperf command": by_pyperf}.items():
@@ -169,14 +171,16 @@ def bias(options: argparse.Namespace) -> bool:
     """They agree if the interval for the one ratio over the other holds 1."""
     met = True
     workloads = {
-        "file": {"commands": MEDIUM, "directory": library(), "strategies": options.strategy},
+        "file": {"commands": MEDIUM, "directory": library(), "strategies": "recycle"},
         "hash-map": {"workloads": lean_sources()["hash-map"], "strategies": ["lean", "adaptive"]},
     }
     for name, workload in workloads.items():
         log_ratios = []
         for turns, rounds in ((True, options.runs // 2), (False, options.runs * 2)):
             folder = options.out / f"bias-{name}-{'turns' if turns else 'sequence'}"
-            table = dropbench.run(**workload, turns=turns, workers=rounds, allocator="mimalloc", out=folder, quiet=True)
+            table = dropbench.run(
+                **workload, turns=turns, workers=rounds, allocator=options.allocator, out=folder, quiet=True
+            )
             estimates(table)
             times_ns = dropbench.samples(folder).pivot(index="worker", columns="cell", values="elapsed_ns")
             log_ratios.append(np.log(times_ns[1] / times_ns[0]).tolist())
@@ -193,8 +197,13 @@ def bias(options: argparse.Namespace) -> bool:
 def programs(options: argparse.Namespace) -> bool:
     print("| | mimalloc, deque | mimalloc, adaptive | malloc, deque | malloc, adaptive |\n|---|---|---|---|---|")
     for name in PROGRAMS:
-        how = {"allocator": "mimalloc,malloc", "workers": options.runs, "out": options.out / name, "quiet": True}
-        table = dropbench.run(lean_sources()[name], ["lean", *STRATEGIES], **how)
+        how = {
+            "allocator": [options.allocator, "malloc"],
+            "workers": options.runs,
+            "out": options.out / name,
+            "quiet": True,
+        }
+        table = dropbench.run(lean_sources()[name], ["lean", "deque", "adaptive"], **how)
         print(f"| {name} | {' | '.join(map(shown, estimates(table)))} |", flush=True)
     return True
 
@@ -208,7 +217,7 @@ def main() -> None:
         "--runs", type=int, default=20, help="runs for labels; it scales the rounds of bias and programs"
     )
     parser.add_argument("--seconds", type=float, default=60, help="the time limit of each run of labels")
-    parser.add_argument("--strategy", default="recycle", help="the one that bias puts into the file")
+    parser.add_argument("--allocator", default="mimalloc", help="a spec of mimalloc, for all parts but labels")
     parser.add_argument("--command", help="for rivals, in place of the 2 s file")
     options, more = parser.parse_known_args()
     options.more = more

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ from dropbench.errors import InputError
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite, command_line
 from dropbench.harness.profile.profiling import take_profile
+from dropbench.harness.regression.compare import compare_runs
 from dropbench.harness.regression.pairing import against_revision
 from dropbench.harness.run.inspection import inspect_workload
 from dropbench.harness.run.launch import execute, new_folder, write_outputs
@@ -40,6 +42,8 @@ Workload: TypeAlias = Text | Graph
 
 def time(commands: str | Sequence[str], strategies: Text | Sequence[Text] = (), **options: Any) -> pd.DataFrame:
     """Time commands against the first; or, with strategies, each command with each in place of Lean's loop."""
+    if "suite" in options:
+        raise InputError("time takes no suite; give the suite to run, which times its commands too")
     if not commands:
         raise InputError("there is no command to time; give one, or a list of them")
     return _measure("time", (), strategies, options | {"commands": commands})
@@ -74,6 +78,21 @@ def profile(
         command, Progress(quiet=quiet), allocator=allocator, prepare=prepare, input_=input_, out=out
     )
     return found.model_dump(mode="json") | {"folder": folder}
+def compare(before: Text, after: Text, *, out: Text | None = None, quiet: bool = False, **options: Any) -> pd.DataFrame:
+    """Time the code of two stored runs afresh, side by side. Gives a row for each cell, with its verdict if it has one."""
+    from dropbench.reports.comparison.two_runs import write_comparison
+
+    given, chosen = Suite.of(options), None if out is None else Path(out)
+    if given.given:
+        raise InputError(f"compare times what the two runs did, so it takes no {next(iter(given.given))}")
+    command = command_line(["compare", os.fspath(before), os.fspath(after)], given)
+    timed = partial(execute, out=chosen, progress=Progress(quiet=quiet))
+    with taken_once():
+        comparison, folder = compare_runs(Path(before), Path(after), given.settings, command, chosen, timed)
+    write_comparison(comparison, folder, command)
+    table = comparison.table()
+    table.attrs["folder"] = folder
+    return table
 
 
 def load(folder: Text) -> pd.DataFrame:
@@ -127,7 +146,12 @@ def _measure(kind: Kind, workloads: Any, strategies: Any, options: dict[str, Any
     progress = Progress(quiet=options.pop("quiet", False))
     with taken_once(), _saved_graphs() as graphs:
         given = Suite.of({"workloads": _specs(workloads, graphs), "strategies": _specs(strategies, graphs), **options})
-        command = command_line(kind, given, suite_file, against=against, scheduler=scheduler)
+        command = command_line(
+            [kind, *([] if suite_file is None else [os.fspath(suite_file)])],
+            given,
+            against=against,
+            scheduler=scheduler,
+        )
         plan = make_plan(kind, given.over(suite_file), command=command, distributed=scheduler is not None)
         if against:
             plan = against_revision(plan, against)

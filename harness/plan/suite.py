@@ -96,12 +96,12 @@ class Suite(Group):
         return [grid for grid in [own, *filled] if grid.has_work]
 
 
-def command_line(kind: str, given: Suite, suite_file: str | Path | None, **other_options: str | None) -> str:
+def command_line(start: list[str], given: Suite, **other_options: str | None) -> str:
     """The shell command that asks for the same run as these keywords of the API."""
     if given.groups:
         raise InputError("groups belong in a suite file; write one, and give it as suite=PATH")
-    values, words = given.given | given.settings, ["dropbench", kind, *([str(suite_file)] if suite_file else [])]
-    if kind == "time":
+    values, words = given.given | given.settings, ["dropbench", *start]
+    if start == ["time"]:
         words += values.pop("commands")
     if "vary" in values:
         values["vary"] = [f"{key}={','.join(texts)}" for key, texts in given.vary.items()]

@@ -38,7 +38,7 @@ def test_the_recorded_command_asks_for_what_the_keywords_did(cli, monkeypatch, k
         raise dropbench.InputError
 
     monkeypatch.setattr("dropbench.harness.plan.planning.make_plan", make_plan)
-    cli(*shlex.split(command_line(kind, Suite.of(keywords), None))[1:])
+    cli(*shlex.split(command_line([kind], Suite.of(keywords)))[1:])
     assert asked == [Suite.of(keywords)]
 
 
