@@ -78,8 +78,10 @@ def profile(
         command, Progress(quiet=quiet), allocator=allocator, prepare=prepare, input_=input_, out=out
     )
     return found.model_dump(mode="json") | {"folder": folder}
+
+
 def compare(before: Text, after: Text, *, out: Text | None = None, quiet: bool = False, **options: Any) -> pd.DataFrame:
-    """Time the code of two stored runs afresh, side by side. Gives a row for each cell, with its verdict if it has one."""
+    """Time the code of two stored runs afresh, side by side. Gives a row for each cell, with its verdict."""
     from dropbench.reports.comparison.two_runs import write_comparison
 
     given, chosen = Suite.of(options), None if out is None else Path(out)

@@ -6,5 +6,5 @@ from dropbench.harness.cli.output import conclude
 
 @with_options()
 def sweep(options: Options, suite: SuiteFile = None, radar: RadarFile = None) -> None:
-    """Vary the deque's capacity, or any other key, against dfs or Lean's loop, and recommend the smallest that is enough."""
+    """Vary the deque's capacity, or any other key, and recommend the smallest that is enough."""
     conclude(options.execute(options.plan("sweep", suite)), radar)

@@ -10,7 +10,7 @@ from dropbench.results.folder import read_run
 
 
 def test_every_name_of_the_api_is_listed_and_there():
-    assert {"time", "run", "sweep", "samples", "load"} <= set(dir(dropbench))
+    assert {"time", "run", "sweep", "profile", "compare", "samples", "recommendation"} <= set(dir(dropbench))
     assert all(callable(getattr(dropbench, name)) for name in dir(dropbench))
 
 
