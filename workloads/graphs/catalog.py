@@ -39,7 +39,7 @@ GENERATORS = {
         "tree with shared nodes",
         {"sharing": Key(1, whole(1, 64), "extra references per node")},
     ),
-    "mix": NamedGraph("every kind of object, in the cascade sizes of the Lean elaborator", "Lean-like mix"),
+    "mix": NamedGraph("every kind of object, in the shares and cascade sizes of the Lean elaborator", "Lean-like mix"),
 }
 # Each is captures/NAME.npz. captures/README.md gives the command that made it.
 CAPTURES = {"elaborator": NamedGraph("a sample of what Lean's elaborator really freed", "Lean's elaborator")}

@@ -1,4 +1,4 @@
-"""A heap like the Lean elaborator's: every kind of object, in cascades of the sizes measured there."""
+"""A heap like the Lean elaborator's: its kinds of object and its sizes of cascade, as measured there."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,19 +12,17 @@ from dropbench.workloads.graphs.graph import NULL, SCALAR, Graph, assemble
 
 OBJECTS_PER_SHARED = 64  # One object in this many is long-lived, and takes the atomic decrements.
 
-# The share of each kind among the objects that could be of it, by their number of children.
-# These are our choice, not measurements. All other objects are constructors.
-KIND_SHARES = (
-    (kinds.STRING, 0, 0, 0.10),
-    (kinds.SCALAR_ARRAY, 0, 0, 0.01),
-    (kinds.BIGNUM, 0, 0, 0.005),
-    (kinds.EXTERNAL, 0, 0, 0.005),
-    (kinds.REF, 0, 1, 0.01),
-    (kinds.TASK, 0, 1, 0.005),
-    (kinds.THUNK, 0, 2, 0.01),
-    (kinds.CLOSURE, 0, 15, 0.10),
-    (kinds.ARRAY, 0, np.inf, 0.05),
-)
+LEAST_SHARE = 0.002  # Of any kind, however rare it is in the elaborator, so that a loop meets them all.
+
+# The most children that an object of each kind is given. A promise is made from the parent of a task.
+MOST_CHILDREN = {
+    **dict.fromkeys(("string", "scalar-array", "bignum", "external"), 0),
+    "ref": 1,
+    "task": 1,
+    "thunk": 2,
+    "closure": 15,
+    "array": np.inf,
+}
 
 
 def mix(objects: int, largest: int, random: Generator) -> Graph:
@@ -41,11 +39,11 @@ def mix(objects: int, largest: int, random: Generator) -> Graph:
     children = nodes[nodes < top]
     parents = np.minimum(children + random.geometric(0.4, len(children)), top[nodes < top])
     degrees = np.bincount(parents, minlength=total)
-    tags = _tags(degrees, random)
+    shares = _kind_shares()
+    tags = _tags(degrees, shares, random)
     tags[:shared] = kinds.CONSTRUCTOR
-    awaited = (tags[children] == kinds.TASK) & (degrees[parents] == 1)
-    tags[parents[awaited]] = kinds.PROMISE
-    tags[parents[(tags[parents] == kinds.PROMISE) & (tags[children] != kinds.TASK)]] = kinds.TASK
+    awaiting = parents[(tags[children] == kinds.TASK) & (degrees[parents] == 1) & (tags[parents] == kinds.CONSTRUCTOR)]
+    tags[random.permutation(awaiting)[: random.binomial(total, shares["promise"])]] = kinds.PROMISE
 
     # Constructors and closures get up to three scalars, and the kinds of fixed width their empty fields.
     scalars = np.where(np.isin(tags, (kinds.CONSTRUCTOR, kinds.CLOSURE)), random.integers(4, size=total), 0)
@@ -80,10 +78,18 @@ def _cascade_sizes(objects: int, largest: int, random: Generator) -> NDArray[np.
     return sizes
 
 
-def _tags(degrees: NDArray[np.int64], random: Generator) -> NDArray[np.uint8]:
+def _kind_shares() -> dict[str, float]:
+    """Among the objects that the elaborator was measured to free."""
+    names, counts = np.genfromtxt(Path(__file__).with_name("kinds.csv"), str, delimiter=",").T
+    measured = dict(zip(names, counts.astype(float) / counts.astype(float).sum(), strict=True))
+    return {name: max(measured.get(name, 0), LEAST_SHARE) for name in kinds.KINDS}
+
+
+def _tags(degrees: NDArray[np.int64], shares: dict[str, float], random: Generator) -> NDArray[np.uint8]:
+    """Each kind takes its share from the objects that have few enough children for it. The rest are constructors."""
     tags = np.full(len(degrees), kinds.CONSTRUCTOR, np.uint8)
-    draw = random.random(len(degrees))
-    for tag, fewest, most, share in KIND_SHARES:
-        tags[(draw >= 0) & (draw < share) & (fewest <= degrees) & (degrees <= most)] = tag
-        draw -= share
+    for name, most in MOST_CHILDREN.items():
+        suited = np.flatnonzero((tags == kinds.CONSTRUCTOR) & (degrees <= most))
+        wanted = min(random.binomial(len(degrees), shares[name]), len(suited))
+        tags[random.choice(suited, wanted, replace=False)] = kinds.KINDS[name].tag
     return tags
