@@ -18,18 +18,20 @@ PATIENCE_S = 20.0
 
 
 def exclusive_timing() -> AbstractContextManager[None]:
-    """One run at a time on a host: even preparing a heap disturbs another run's clock.
+    """One run at a time on a host: even preparing a heap disturbs another run's clock."""
+    return held(timing_lock(), "a run")
 
-    The lock's place must not follow TMPDIR or the cache, which differ from job to job.
-    """
+
+def timing_lock() -> Path:
+    """Its place must not follow TMPDIR or the cache, which differ from job to job."""
     if named := os.environ.get("DROPBENCH_LOCK"):
-        return held(Path(named), "a run")
+        return Path(named)
     folder = Path(f"/tmp/dropbench-{os.getuid()}")
     with suppress(OSError):
         folder.mkdir(mode=0o700)
     if not os.access(folder, os.W_OK) or folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o022:
         raise InputError(f"{folder} is not a folder of yours alone; remove it, or name a lock file in DROPBENCH_LOCK")
-    return held(folder / "timing.lock", "a run")
+    return folder / "timing.lock"
 
 
 @contextmanager

@@ -1,4 +1,7 @@
 # Adds a night to the history on the branch `history`, and publishes its site. See docs/nightly.md.
+#
+# A night runs the reference code that this branch keeps, in a job that may write to the repository.
+# So protect the branch: whoever can push to it can run code here.
 name: Nightly
 
 on:
@@ -13,18 +16,18 @@ permissions: {}
 
 jobs:
   measure:
-    runs-on: ubuntu-24.04 # Named in full, since another libc starts a new segment.
+    runs-on: ubuntu-24.04 # Named in full, since another libc marks a break in the history.
     timeout-minutes: 60
     permissions:
       contents: write
     outputs:
       status: ${{ steps.night.outputs.status }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
-      - run: pip install .
+          python-version: "3.11"
+      - run: pip install --constraint constraints.txt --editable .
 
       - name: Fetch the history, or start it
         run: |
@@ -49,14 +52,32 @@ jobs:
       - name: Keep the night
         working-directory: ${{ runner.temp }}/history
         run: |
-          git add nights runs
+          mkdir -p code
+          git add nights runs code
           git -c user.name="github-actions[bot]" -c user.email="github-actions[bot]@users.noreply.github.com" \
             commit -m "Add the night of $(date -u +%F)"
           git push origin history
 
-      - uses: actions/upload-pages-artifact@v3
+      # Pages serves at most 1 GB. The site has every night's figures, and the pages of the newest nights that fit.
+      # The branch keeps everything.
+      - name: Gather the site
+        working-directory: ${{ runner.temp }}
+        env:
+          ROOM_KB: 800000
+        run: |
+          mkdir -p site/runs
+          cp -r history/nights site/
+          room=$((ROOM_KB - $(du -sk site | cut -f1)))
+          while read -r size run; do
+            room=$((room - size))
+            if [ "$room" -lt 0 ]; then break; fi
+            cp -r "$run" site/runs/
+          done < <(du -sk history/runs/* | sort -rk2)
+          dropbench report site
+
+      - uses: actions/upload-pages-artifact@v5
         with:
-          path: ${{ runner.temp }}/history
+          path: ${{ runner.temp }}/site
 
   publish:
     needs: measure
@@ -69,7 +90,7 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
 
   verdict:
     needs: measure

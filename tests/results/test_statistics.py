@@ -2,30 +2,71 @@ import math
 
 import numpy as np
 import pytest
-from simulated_runs import CELLS, WORKERS, simulated_verdicts
+from checks.simulated_runs import comparisons, normal_noise, simulated_run
 
-from dropbench.harness.run.worker import order_of
-from dropbench.results.statistics import Estimate, estimate
-
-
-@pytest.mark.parametrize("load_from_halfway", [False, True])
-def test_few_runs_of_equal_cells_hold_a_false_verdict(load_from_halfway):
-    random = np.random.default_rng(1)
-    runs = [simulated_verdicts(random, [1] * CELLS, load_from_halfway=load_from_halfway) for _ in range(60)]
-    assert np.mean([bool({"faster", "slower"} & set(run)) for run in runs]) <= 0.05
+from dropbench.results.outcomes import Outcomes
+from dropbench.results.statistics import Estimate, anytime_estimate, estimate
 
 
-def test_a_change_of_five_percent_is_found():
-    random = np.random.default_rng(2)
-    runs = np.array([simulated_verdicts(random, [1, 1.05, 0.95, 1, 1, 1, 1, 1]) for _ in range(60)])
-    assert (runs[:, 0] == "slower").mean() >= 0.95
-    assert (runs[:, 1] == "faster").mean() >= 0.95
+def misses(runs, ratio):
+    return np.mean([any(not each.estimate.low < ratio < each.estimate.high for each in run) for run in runs])
 
 
-def test_the_intervals_of_a_run_all_cover_the_truth_19_times_in_20():
-    random = np.random.default_rng(3)
-    runs = [[estimate(cell, 0.05 / 7) for cell in run] for run in random.normal(0, 0.1, (1500, 7, WORKERS))]
-    assert np.mean([all(each.low < 1 < each.high for each in run) for run in runs]) == pytest.approx(0.95, abs=0.015)
+def test_with_a_number_of_workers_all_intervals_hold_together_19_times_in_20():
+    """Intervals that are too wide fail this, and so do those that are too narrow or forget their family."""
+    noise = normal_noise(np.random.default_rng(1), 2, 0.1)
+    runs = [comparisons(simulated_run([[1, 1.02]] * 4, noise, workers=4)) for _ in range(600)]
+    assert misses(runs, 1.02) == pytest.approx(0.05, abs=0.02)
+
+
+@pytest.mark.parametrize("deviation", [0.005, 0.05])
+def test_looking_as_it_goes_seldom_gives_a_verdict_at_the_bands_edge(deviation):
+    noise = normal_noise(np.random.default_rng(2), 2, deviation)
+    runs = [comparisons(simulated_run([[1, 1.02]], noise, max_time_s=9)) for _ in range(300)]
+    assert np.mean([each.has_verdict for (each,) in runs]) <= 0.05
+    assert misses(runs, 1.02) <= 0.05
+
+
+def test_five_percent_is_found_through_drift_outliers_and_a_neighbour_that_arrives_halfway():
+    random, workers = np.random.default_rng(3), iter(range(10**6))
+
+    def noise(_):
+        drift, luck = random.normal(0, 0.1, 12).cumsum(), random.normal(0, 0.007, (4, 1))
+        outliers = random.exponential(1, (4, 12)) * (random.random((4, 12)) < 0.05)
+        neighbour = random.uniform(0.2, 0.3, (4, 12)) if next(workers) % 8 > 3 else 0
+        return np.exp(drift + luck + random.normal(0, 0.02, (4, 12)) + outliers + neighbour)
+
+    runs = [comparisons(simulated_run([[1, 1.05, 0.95, 1]], noise)) for _ in range(10)]
+    assert {tuple(each.verdict for each in run) for run in runs} == {("slower", "faster", "same")}
+
+
+def test_the_anytime_interval_survives_the_looks_that_students_does_not():
+    paths = np.random.default_rng(4).normal(0, 0.1, (300, 40)).tolist()
+
+    def ever_misses(interval):
+        looks = ([interval(path[:workers], 0.05) for workers in range(3, 41)] for path in paths)
+        return np.mean([any(each.low > 1 or each.high < 1 for each in own) for own in looks])
+
+    assert 0 < ever_misses(anytime_estimate) <= 0.05 < 0.2 < ever_misses(estimate)
+
+
+@pytest.mark.parametrize(("cases", "cells", "quantile"), [(1, 2, 2.262), (1, 6, 3.250), (5, 2, 3.250), (5, 11, 4.781)])
+def test_the_family_is_every_comparison_of_the_run(cases, cells, quantile):
+    """The quantiles are Student's for nine degrees of freedom, at 5% shared among 1, 5 and 50 comparisons."""
+    run = simulated_run([[1] * cells] * cases, normal_noise(np.random.default_rng(5), cells, 0.1), workers=10)
+    first = comparisons(run)[0]
+    error = np.std(list(first.log_ratios.values()), ddof=1) / math.sqrt(10)
+    assert math.log(first.estimate.high / first.estimate.ratio) / error == pytest.approx(quantile, abs=0.001)
+
+
+def test_a_geometric_mean_is_that_of_the_ratios_shown_whatever_their_workers():
+    random = np.random.default_rng(6)
+    run = simulated_run([[1, 2], [1, 1.03]], lambda case: normal_noise(random, 2, [0.001, 0.02][case])(case))
+    quiet, noisy = own = comparisons(run)
+    mean = Outcomes(run).geometric_mean(own)
+    assert quiet.workers < noisy.workers
+    assert mean.ratio == pytest.approx(math.sqrt(quiet.estimate.ratio * noisy.estimate.ratio))
+    assert mean.low < math.sqrt(2 * 1.03) < mean.high < mean.ratio * 1.02
 
 
 @pytest.mark.parametrize(
@@ -36,12 +77,7 @@ def test_a_verdict_needs_the_whole_interval(low, high, verdict):
     assert Estimate(math.sqrt(low * high), low, high).verdict(0.02) == verdict
 
 
+@pytest.mark.parametrize("interval", [estimate, anytime_estimate])
 @pytest.mark.parametrize("workers", [0, 1, 2])
-def test_too_few_workers_give_no_verdict(workers):
-    assert estimate([1.0] * workers).verdict(0.02) == "unclear"
-
-
-@pytest.mark.parametrize("cells", [1, 2, 5])
-def test_each_cell_takes_each_position_equally_often(cells):
-    orders = np.array([order_of(range(cells), turn, 7) for turn in range(3 * cells)])
-    assert all(np.bincount(position).tolist() == [3] * cells for position in orders.T)
+def test_too_few_workers_give_no_verdict(interval, workers):
+    assert interval([1.0] * workers, 0.05).verdict(0.02) == "unclear"
