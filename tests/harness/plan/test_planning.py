@@ -153,7 +153,7 @@ def test_the_version_is_printed(cli):
 
 def test_the_built_in_suite_has_every_generator_small_and_large_and_churn():
     cases = plan_of().cases
-    sizes = {(case.definition["name"], case.definition["n"]) for case in cases}
+    sizes = {(case.definition["name"], case.definition.get("n")) for case in cases}
     assert {(name, str(n)) for name in GENERATORS for n in (2**14, 2**20)} <= sizes
     assert "churn" in {case.measure for case in cases}
 
@@ -226,7 +226,7 @@ def test_strategies_default_to_dfs_and_deque():
 
 def test_a_sweep_is_eleven_capacities_against_dfs():
     plan = plan_of("sweep")
-    assert len(plan.cases) == 6
+    assert len(plan.cases) == 7
     assert [cell.varied.get("capacity") for cell in plan.cases[0].cells] == [None, *(2**k for k in range(11))]
 
 
