@@ -26,7 +26,7 @@ from dropbench.results.profile import LARGEST, PROFILE, SAMPLE, Profile, large_s
 from dropbench.workloads.programs.catalog import lean_sources
 
 FILES = ("Init/Data/List/Perm", "Lean/Meta/WHNF", "Init/Data/Int/Order")
-PROGRAMS = {"hash-map": 1_000_000, "binary-trees": 200, "derivatives": 60_000}
+PROGRAMS = {"hash-map": 300_000, "binary-trees": 450, "derivatives": 30_000}  # Each at its default argument.
 LOOPS = ("deque", "prefetch", "adaptive")
 MOST_POINTS, MOST_S, MOST_GROWTH, LEAST_EFFECT = 2, 20, 1.05, 0.02
 

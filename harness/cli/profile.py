@@ -16,7 +16,7 @@ def profile(
     ] = "",
     input_: Annotated[Path | None, typer.Option("--input", metavar="FILE", help="Its standard input.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for the page and the captures.")] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
     """Find how much of a Lean command's time goes to freeing, and capture its heaps as workloads."""
     from dropbench.harness.cli.surroundings import require_no_input

@@ -46,11 +46,10 @@ _TIME = Column("Time", "Their share of the time in all cascades, the allocator's
 
 
 def profile_page(profile: Profile) -> Page:
-    answer = _answer(profile)
-    sections = [_time(profile, answer.table), _sizes(profile), _callers(profile), _kinds(profile), _children(profile)]
+    sections = [_time(profile), _sizes(profile), _callers(profile), _kinds(profile), _children(profile)]
     return Page(
         title=f"Profile of {words.short(profile.command)}",
-        answer=answer,
+        answer=_answer(profile),
         sections=[*sections, _captures(profile)],
         machine=provenance.machine(profile.host),
         command=Listing("To profile it afresh:", _command_line("profile", profile)),
@@ -74,12 +73,6 @@ def _answer(profile: Profile) -> Answer:
     if costliest := profile.callers[:_CALLERS_IN_ANSWER]:
         named = [f"{words.short(caller.name)} ({_share(caller.time_share)})" for caller in costliest]
         further.append(f"The most time went to cascades started by {words.joined(named)}.")
-    rows = [Row([name, _share(share), words.duration(share * profile.cpu_ns)]) for name, share in _parts(profile)]
-    columns = [
-        Column("CPU time", is_number=False),
-        Column("Share", "Of the CPU time of all the command's processes, by sampling.", is_conclusion=True),
-        Column("Time", "That share of one run."),
-    ]
     strategies = [word for strategy in profile.worth_trying for word in ("-s", strategy)]
     return Answer(
         headline=f"The loop takes {_share(loop)} of the CPU time of {words.name(profile.command)}, freeing "
@@ -87,8 +80,9 @@ def _answer(profile: Profile) -> Answer:
         f"or {_share(loop + free + allocate)} if it also makes allocating cheaper.",
         further=further,
         notes=_notes(profile),
-        table=Table(columns, [Group(rows)]),
-        key=f"From {words.plural(profile.samples, 'sample')}. The loop's share is good to {_margin(profile)}.",
+        table=_size_table(profile),
+        key="A cascade is all that one call frees, and Time is the share of the time in all cascades. "
+        f"The loop's share of the CPU time is good to {_margin(profile)}.",
         next_step=Listing("To see what another loop really gains:", _command_line("time", profile, strategies)),
     )
 
@@ -108,15 +102,21 @@ def _parts(profile: Profile) -> list[tuple[str, float]]:
     return [*parts.items(), ("All else", max(0, 1 - sum(parts.values())))]
 
 
-def _time(profile: Profile, table: Table) -> Section:
+def _time(profile: Profile) -> Section:
     parts = _parts(profile)
+    rows = [Row([name, _share(share), words.duration(share * profile.cpu_ns)]) for name, share in parts]
+    columns = [
+        Column("CPU time", is_number=False),
+        Column("Share", "Of the CPU time of all the command's processes, by sampling.", is_conclusion=True),
+        Column("Time", "That share of one run."),
+    ]
     bars = [Bar(name, _share(share), share, NEUTRAL if name == parts[-1][0] else PLAIN) for name, share in parts]
     return Section(
         "Where the time goes",
         f"Freeing and allocating are the allocator's work, whoever asks for it. With {profile.samples:,} samples, "
         f"the loop's share is good to {_margin(profile)} at 95% confidence.",
         charts=[Chart(Bars([("", bars)]), f"Shares of CPU time: {_listed(bars)}.")],
-        table=table,
+        table=Table(columns, [Group(rows)]),
         terms=_TERMS,
     )
 
@@ -132,14 +132,19 @@ def _sizes(profile: Profile) -> Section:
         (title, [Bar(_size(band), _share(share), share) for band, share in zip(bands, shares, strict=True)])
         for title, shares in measures.items()
     ]
-    rows = [Row([_size(each), f"{each.calls:,}", f"{each.objects:,}", _share(each.time_share)]) for each in bands]
     return Section(
         "Sizes of cascades",
         "Another order of freeing helps only in large cascades, where the loop can look ahead. A call frees nothing "
         "when it lowers a count that threads share. Counts are exact; times are rough for the smallest cascades.",
         charts=[Chart(Bars(groups), " ".join(f"{title}: {_listed(bars)}." for title, bars in groups))],
-        table=Table([Column("Objects in a cascade", is_number=False), _CALLS, _OBJECTS, _TIME], [Group(rows)]),
+        table=_size_table(profile),
     )
+
+
+def _size_table(profile: Profile) -> Table:
+    bands = _bands(profile.sizes)
+    rows = [Row([_size(each), f"{each.calls:,}", f"{each.objects:,}", _share(each.time_share)]) for each in bands]
+    return Table([Column("Objects in a cascade", is_number=False), _CALLS, _OBJECTS, _TIME], [Group(rows)])
 
 
 def _bands(sizes: Sequence[SizeClass]) -> list[SizeClass]:
@@ -199,8 +204,10 @@ def _children(profile: Profile) -> Section:
 
 
 def _captures(profile: Profile) -> Section:
-    def row(name: str, capture: Capture) -> Row:
-        cap = f"met by {words.plural(capture.calls_cut, 'call')}" if capture.calls_cut else "not met"
+    def row(name: str, capture: Capture, calls: int) -> Row:
+        cap = "met" if capture.calls < calls else "not met"
+        if capture.calls_cut:
+            cap = f"met, and {words.plural(capture.calls_cut, 'call')} cut short"
         counts = (capture.calls, capture.objects_freed, capture.objects - capture.objects_freed)
         return Row([Link(name, name), *(f"{count:,}" for count in counts), cap])
 
@@ -209,14 +216,14 @@ def _captures(profile: Profile) -> Section:
         _CALLS,
         _OBJECTS,
         Column("Survivors", "The objects that they met and did not free."),
-        Column("Cap", "A call that meets the cap on a capture's size is kept only up to there.", is_number=False),
+        Column("Cap", "Whether the cap on a capture's size left anything out.", is_number=False),
     ]
     return Section(
         "Captured heaps",
         f"The largest cascade, and stretches of consecutive calls drawn from the whole run, which make up "
         f"{_share(_ratio(profile.sample.calls, profile.calls))} of its calls. They hold kinds, sizes, counts and "
         "addresses, but no strings or other contents.",
-        table=Table(columns, [Group([row(LARGEST, profile.largest), row(SAMPLE, profile.sample)])]),
+        table=Table(columns, [Group([row(LARGEST, profile.largest, 1), row(SAMPLE, profile.sample, profile.calls)])]),
         listings=[Listing("To replay them, from this folder:", f"dropbench run -w {SAMPLE} -w {LARGEST}")],
     )
 
