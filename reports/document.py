@@ -50,7 +50,7 @@ class Group(NamedTuple):
     """Rows under a heading, so that a long workload's name takes a line and not a column."""
 
     rows: Sequence[Row]
-    title: str = ""
+    title: Text = ""
     aside: str = ""  # In small print, such as how the title is spelt on the command line.
 
 

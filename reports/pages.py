@@ -40,9 +40,9 @@ def page_of(run: Run) -> Page:
     answer, leading = _answered(outcomes)
     sections = [
         *leading,
-        details.phases(outcomes),
         *names.glossary(outcomes.all),
         commands.section(outcomes),
+        details.phases(outcomes),
         details.counts(outcomes),
         details.shapes(outcomes),
     ]

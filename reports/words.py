@@ -77,7 +77,7 @@ def percent(share: float) -> str:
 
 def setting(value: object) -> str:
     """A varied key's value, as it may be typed."""
-    if isinstance(value, int) and value > 1 << 10:
+    if isinstance(value, int) and value >= 1 << 10:
         for suffix, unit in (("M", 1 << 20), ("K", 1 << 10)):
             if value % unit == 0:
                 return f"{value // unit}{suffix}"

@@ -64,7 +64,8 @@ def mean_groups(outcomes: Outcomes) -> Iterator[Group]:
 
 def _mean_row(mean: Mean) -> Row:
     """A mean is not one of the run's comparisons, so it does not add to the number that are called unclear."""
-    first, verdict = mean.outcomes[0], mean.estimate.verdict(mean.outcomes[0].band)
+    first = mean.outcomes[0]
+    verdict: str = mean.estimate.verdict(first.band)
     if first.verdict in ("bound", SAME_CODE) and all(each.verdict == first.verdict for each in mean.outcomes):
         verdict = first.verdict
     return Row([mean.title, *change_cells("" if verdict == "unclear" else verdict, mean.estimate)], tone_of(verdict))

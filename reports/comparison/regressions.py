@@ -51,7 +51,7 @@ def sentences(findings: Sequence[Finding], earlier: str) -> Iterator[str]:
         each for each in findings if each.verdict == "unclear" and not each.estimate.high <= 1 + each.outcome.band
     ]
     if verdicts["slower"]:
-        yield _largest(findings, "slower", f"{words.plural(verdicts['slower'], 'regression')} against {earlier}")
+        yield _largest(findings, "slower", "regression", f" against {earlier}")
     elif failed := [each for each in findings if each.verdict == FAILED]:
         more = f", and {words.plural(len(failed) - 1, 'more row')} failed too" if len(failed) > 1 else ""
         yield f"{failed[0].name} fails on {failed[0].place}{more}."
@@ -65,7 +65,7 @@ def sentences(findings: Sequence[Finding], earlier: str) -> Iterator[str]:
     else:
         yield f"No regression against {earlier}."
     if verdicts["faster"]:
-        yield _largest(findings, "faster", words.plural(verdicts["faster"], "improvement"))
+        yield _largest(findings, "faster", "improvement")
     if bounded := [each for each in doubts if each.estimate.has_bounds]:
         worst = max(bounded, key=lambda each: each.estimate.high)
         yield f"On {worst.place}, {worst.name} could take up to {words.amount(worst.estimate.high)}."
@@ -73,9 +73,15 @@ def sentences(findings: Sequence[Finding], earlier: str) -> Iterator[str]:
         yield f"The verdicts are {columns.tallied(verdicts)}."
 
 
-def _largest(findings: Sequence[Finding], verdict: str, lead: str) -> str:
+def _largest(findings: Sequence[Finding], verdict: str, noun: str, against: str = "") -> str:
     """On the most real workload that has one."""
     own = [finding for finding in findings if finding.verdict == verdict]
     most = min(own, key=lambda each: (names.realness(each.outcome.case.origin), -abs(math.log(each.estimate.ratio))))
-    lead += ". The one that matters most" if len(own) > 1 else ""
-    return f"{lead}: {most.name} takes {words.amount(most.estimate.ratio)} on {most.place}."
+    lead = led_by(len(own), noun, most.outcome.cell.title, against)
+    return f"{lead} takes {words.amount(most.estimate.ratio)} on {most.place}."
+
+
+def led_by(how_many: int, noun: str, strategy: str, against: str = "") -> str:
+    """The start of a sentence that counts some findings, and goes on to what the chief one's strategy does."""
+    lead, name = words.plural(how_many, noun) + against, words.name(strategy)
+    return f"{lead}: {name}" if how_many == 1 else f"{lead}, led by {name}: it"

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from dropbench.reports import words
+from dropbench.reports.comparison.regressions import led_by
 from dropbench.reports.document import Answer, Note, Text
 from dropbench.reports.history.review import NOT_RUN, RECENT_NIGHTS, Review, commits, phrase
 from dropbench.reports.history.tables import REFERENCES, events, latest_table
@@ -63,11 +64,8 @@ def _steps(review: Review, noun: str, found: list[tuple[Timeline, Change]]) -> I
         return
     fresh = [pair for pair in found if pair[1].point.number == review.tonight]
     timeline, change = max(fresh or found, key=lambda pair: _weight(pair[0], pair[1].estimate.ratio))
-    lead = words.plural(len(found), noun)
-    if len(found) > 1:
-        lead += f". The {'new ' if 0 < len(fresh) < len(found) else ''}one that matters most"
     yield (
-        f"{lead}: {words.name(timeline.strategy)} takes {words.amount(change.estimate.ratio)} "
+        f"{led_by(len(found), noun, timeline.strategy)} takes {words.amount(change.estimate.ratio)} "
         f"on {phrase(timeline)} since ",
         review.link(change.point.night),
         f" ({commits(change)})." if commits(change) else ".",
@@ -85,7 +83,7 @@ def _drift(review: Review, direction: str, found: list[Timeline]) -> Iterator[Te
         return
     timeline = max(found, key=lambda timeline: _weight(timeline, timeline.drift))
     first = timeline.points[0].night
-    others = f" {len(found) - 1} more {'has' if len(found) == 2 else 'have'} drifted {direction} too."
+    others = f" In all, {len(found)} rows have become {direction}."
     yield (
         f"Over the long run, {words.name(timeline.strategy)} has drifted: on {phrase(timeline)}, "
         f"it takes {words.amount(timeline.drift)} than on ",

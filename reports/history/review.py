@@ -70,7 +70,7 @@ class Review:
             return f"{words.amount(timeline.drift)} than on its first night"
         return f"latest night: {self.state(timeline)}"
 
-    def _rank(self, timeline: Timeline) -> tuple[bool, bool, bool, bool, bool, int]:
+    def _rank(self, timeline: Timeline) -> tuple[bool, bool, bool, bool, bool, int, float]:
         """Whatever needs attention comes first, and then real work."""
         change, state = self.recent(timeline), self.state(timeline)
         return (
@@ -80,4 +80,5 @@ class Review:
             not self.is_drifting(timeline),
             state == NOT_RUN,
             names.realness(timeline.points[-1].case.origin),
+            -abs(math.log(change.estimate.ratio if change else timeline.drift)),
         )

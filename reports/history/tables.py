@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 
 from dropbench.reports import words
-from dropbench.reports.document import Column, Group, Row, Section, Table, Term, Tone
+from dropbench.reports.document import Column, Group, Row, Section, Table, Term, Text, Tone
 from dropbench.reports.history.review import NOT_RUN, RECENT_NIGHTS, Review, commits, heading, phrase
 from dropbench.reports.run import columns, names
 from dropbench.results.history.night import FAILED, NEW_REFERENCE, NOT_JUDGED
@@ -30,6 +30,7 @@ def latest_table(review: Review) -> Table:
         Column("Strategy", is_number=False),
         *columns.change_columns(REFERENCES, bands, map(review.state, review.timelines)),
         Column("Time", "As on that night's own page: for each object freed on a heap, and otherwise in all."),
+        Column("Last step", "The last confirmed change, and the night that confirmed it."),
         Column("Long run", "The change in time from the first night to the present reference."),
     ]
     return Table(table_columns, groups).without_empty_columns()
@@ -39,10 +40,11 @@ def _latest_row(review: Review, timeline: Timeline) -> Row:
     state, last = review.state(timeline), timeline.points[-1]
     case, cell = last.case, last.cell
     found, time_ns = (NO_ESTIMATE, math.nan) if state == NOT_RUN else (last.estimate, cell.elapsed_ns or math.nan)
-    cells = [
+    cells: list[Text] = [
         timeline.strategy,
         *columns.change_cells(cell.status if state == FAILED else state, found),
         words.duration(time_ns / cell.objects if cell.objects and case.measure in HEAP_MEASURES else time_ns),
+        _last_step(review, timeline),
         words.change(timeline.drift) if timeline.drift != 1 else "",
     ]
     is_news = review.recent(timeline) or review.is_drifting(timeline)
@@ -50,32 +52,38 @@ def _latest_row(review: Review, timeline: Timeline) -> Row:
     return Row(cells, "" if tone == "quiet" and is_news else tone)
 
 
+def _last_step(review: Review, timeline: Timeline) -> Text:
+    if not timeline.changes:
+        return ""
+    change = timeline.changes[-1]
+    night = change.point.night
+    return f"{words.change(change.estimate.ratio)} on ", review.link(night, f"{night.added:%Y-%m-%d}")
+
+
 def step_section(review: Review) -> Section:
     found = [(timeline, change) for timeline in review.timelines for change in timeline.changes]
     by_night: dict[int, list[Row]] = defaultdict(list)
     for timeline, change in sorted(found, key=lambda pair: -pair[1].point.number)[:MAX_ROWS]:
+        reference = change.reference.night
         cells = [
             f"{timeline.strategy} on {phrase(timeline)}",
             words.change(change.estimate.ratio),
             words.interval(change.estimate),
-            review.link(change.point.night),
             commits(change),
-            review.link(change.reference.night),
+            review.link(reference, f"{reference.added:%Y-%m-%d}"),
         ]
         by_night[change.point.number].append(Row(cells, columns.tone_of(change.point.verdict)))
     table_columns = [
         Column("Step", is_number=False),
         columns.change_column(REFERENCES),
         columns.INTERVAL,
-        Column("Night", "The night that confirmed the step. Its code became the reference.", is_number=False),
-        Column("Commits", "From the night before to that one. Slow creep may have begun earlier.", is_number=False),
-        Column("Reference", "The night whose code it was timed against.", is_number=False),
+        Column("Commits", "From the night before to this one. Slow creep may have begun as early as the reference."),
+        Column("Reference", "The night whose code it was timed against."),
     ]
-    how = "A step is a night whose code was clearly faster or slower than the reference. The latest come first."
+    how = "A step is a night whose code was clearly faster or slower than the reference, and so took its place."
     how += f" These are the last {MAX_ROWS}." if len(found) > MAX_ROWS else ""
-    return Section(
-        "Steps", how, table=Table(table_columns, list(map(Group, by_night.values()))).without_empty_columns()
-    )
+    groups = [Group(rows, review.link(review.history.nights[number])) for number, rows in by_night.items()]
+    return Section("Steps", how, table=Table(table_columns, groups).without_empty_columns())
 
 
 def events(review: Review) -> list[tuple[int, str]]:
@@ -100,7 +108,7 @@ def break_section(review: Review) -> Section:
     terms = [Term(review.link(review.history.nights[number]), text) for number, text in events(review)[:MAX_ROWS]]
     how = (
         "A break is a change that touches a night's code and its reference alike, such as a new allocator. "
-        "No verdict can show what it did to the times, and nor can one show what a replaced reference did."
+        "No verdict shows what it did to the times. A reference that can no longer run is replaced without a verdict."
     )
     return Section("Breaks and replaced references", how, terms=terms, is_folded=len(terms) > RECENT_NIGHTS)
 
@@ -108,7 +116,7 @@ def break_section(review: Review) -> Section:
 def glossary(review: Review) -> list[Section]:
     lasts = [timeline.points[-1] for timeline in review.timelines]
     strategies = {point.cell.strategy: point.cell.description or names.UNDESCRIBED for point in lasts}
-    workloads = {p.case.workload: f"{names.MEANINGS[p.case.origin]} {p.case.description}".strip() for p in lasts}
+    workloads = {point.case.workload: names.workload_meaning(point.case) for point in lasts}
     workloads |= {point.case.measure: names.CHURN for point in lasts if point.case.measure == "churn"}
     return names.glossary_of(strategies, workloads)
 
@@ -134,6 +142,6 @@ def night_section(review: Review) -> Section:
     ]
     how = "Each night leads to its own page."
     if len(review.nights_with_pages) < len(rows):
-        how = "A night leads to its own page, where that has been kept. Every night's figures are on this one."
+        how = "A night leads to its own page, where that has been kept. The figures of the others are kept too."
     table = Table(table_columns, [Group(rows)]).without_empty_columns()
     return Section("Nights", how, table=table, is_folded=len(rows) > RECENT_NIGHTS)

@@ -47,6 +47,6 @@ def _lines(table: Table) -> Iterator[Text]:
     yield Text(heading, "dim")
     for group in table.groups:
         if group.title:
-            yield Text.assemble((group.title, "bold"), (f"  {group.aside}".rstrip(), "dim"))
+            yield Text.assemble((plain(group.title), "bold"), (f"  {group.aside}".rstrip(), "dim"))
         for row in group.rows:
             yield Text(body.pop(0), STYLES[row.tone])

@@ -44,6 +44,8 @@ SHAPES = {
     "atomic": Column("Atomic", "Objects that threads share, whose counts need atomic operations."),
     "persistent": Column("Persistent", "Objects that are never counted or freed."),
     "widest": Column("Widest", "The most fields in one object."),
+    "functions": Column("Functions", "Those of a program that its entry can reach."),
+    "statements": Column("Statements", "In those functions, before any pass."),
     "bytes": Column("Bytes", "The size of all the objects."),
 }
 FILES = {
@@ -74,7 +76,7 @@ def phases(outcomes: Outcomes) -> Section:
 
     columns = _columns(PHASES, (name for each in outcomes.all for name in each.phases))
     how = "The time in each phase: for each object on a heap, and in all for a program."
-    return Section("Phases", how, table=_by_cell(outcomes, columns, shown))
+    return Section("Phases", how, table=_by_cell(outcomes, columns, shown), is_folded=True)
 
 
 def counts(outcomes: Outcomes) -> Section:

@@ -17,10 +17,10 @@ NOUNS: dict[Origin, str] = {
     "generated": "generated heap",
 }
 MEANINGS: dict[Origin, str] = {
-    "command": "Real work: a whole command, timed from its start to its exit.",
-    "program": "A program that dropbench compiles and times whole.",
-    "captured": "A captured heap, on which only the freeing is timed.",
-    "generated": "A generated heap, on which only the freeing is timed.",
+    "command": "It is real work: a whole command, timed from its start to its exit.",
+    "program": "It is compiled by dropbench, and timed whole.",
+    "captured": "It is a captured heap, freed outside its program.",
+    "generated": "It is a generated heap, not real work.",
 }
 CHURN = (
     "The heap is built, walked and freed several times over, and all of that is timed. "
@@ -82,10 +82,10 @@ def noun_for_cells(outcomes: Iterable[Outcome]) -> str:
 
 def glossary(shown: Sequence[Outcome]) -> list[Section]:
     cases = [each.case for own in by_origin(shown).values() for each in own if not each.cell.command]
-    workloads = {case.series if case.varied else case.workload: _workload_meaning(case) for case in cases}
+    workloads = {case.series if case.varied else case.workload: _with_spelling(case) for case in cases}
     workloads |= {case.measure: CHURN for case in cases if case.measure == "churn"}
     workloads |= {
-        case.allocator: f"The allocator. {case.allocator_description}"
+        case.allocator: f"{case.allocator_description} It is the allocator."
         for case in cases
         if case.allocator_description and case.allocator != OWN_ALLOCATOR
     }
@@ -117,6 +117,10 @@ def _strategy_meaning(cell: Cell) -> str:
     return " ".join(filter(None, [cell.description or UNDESCRIBED, cell.note]))
 
 
-def _workload_meaning(case: Case) -> str:
+def workload_meaning(case: Case | NightCase) -> str:
+    return f"{case.description} {MEANINGS[case.origin]}".strip()
+
+
+def _with_spelling(case: Case) -> str:
     spelling = f"It stands for {words.name(case.spec)}." if case.spec != case.workload and not case.varied else ""
-    return " ".join(filter(None, [MEANINGS[case.origin], case.description, spelling]))
+    return " ".join(filter(None, [workload_meaning(case), spelling]))

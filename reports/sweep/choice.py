@@ -1,6 +1,6 @@
 """The capacity that a sweep chose for a strategy: why, what ties with it, and whether any is worth having."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,8 +24,10 @@ def choices_of(run: Run) -> list["Choice"]:
     return [Choice(advice, fresh) for advice in advices]
 
 
-def _places(curves: Iterable[Curve], word: str = "and") -> str:
-    return words.some((names.phrase(curve.first) for curve in curves), word)
+def _places(curves: list[Curve], word: str = "and") -> str:
+    if len(curves) > 2:
+        return f"{len(curves)} of the workloads"
+    return words.joined([names.phrase(curve.first) for curve in curves], word)
 
 
 @dataclass(frozen=True)

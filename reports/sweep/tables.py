@@ -42,12 +42,11 @@ def capacity_section(outcomes: Outcomes, choices: list[Choice]) -> Section:
     columns = [
         Column("Capacity", "The slots in the ring, the small queue in which the loop keeps its work.", is_number=False),
         Column(
-            "Standing", "Whether it was chosen, or ties with the one that was.", is_number=False, is_conclusion=True
+            "Choice", "Whether it was chosen, or ties with the one that was.", is_number=False, is_conclusion=True
         ),
         Column("Mean change", "In time, from the baseline's: the geometric mean over all the workloads."),
         Column("Worst gap", "How far it falls behind the best capacity, at worst, where any capacity helps."),
-        Column("Faster on", "The number of workloads on which it is faster than the baseline."),
-        Column("Slower on", "The number on which it is slower."),
+        Column("Faster / slower", "On how many workloads it is faster than the baseline, and on how many slower."),
     ]
     groups = [Group(list(_capacity_rows(outcomes, choice)), choice.advice.strategy) for choice in choices]
     return Section("Capacity by capacity", table=Table(columns, groups).without_empty_columns())
@@ -63,7 +62,7 @@ def _capacity_rows(outcomes: Outcomes, choice: Choice) -> Iterator[Row]:
             "chosen" if value == choice.capacity else "ties" if value in choice.ties else "",
             words.change(outcomes.geometric_mean(points).ratio) if is_whole else "",
             words.change(gaps[value]) if value in gaps else "",
-            *(str(sum(point.verdict == verdict for point in points)) for verdict in ("faster", "slower")),
+            " / ".join(str(sum(point.verdict == verdict for point in points)) for verdict in ("faster", "slower")),
         ]
         yield Row(cells, "good" if value == choice.capacity else "")
 

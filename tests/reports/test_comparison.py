@@ -95,7 +95,7 @@ def test_workloads_and_strategies_are_given_in_words_with_the_spec_at_hand():
     terms = dict(term for section in found.sections for term in section.terms)
     assert list(terms) == ["dfs", "x", "list:1M", "churn"]
     assert terms["x"] == "About x."
-    assert terms["list:1M"].endswith("One chain.")
+    assert terms["list:1M"] == "One chain. It is a generated heap, not real work."
 
 
 def test_neither_a_bound_nor_the_control_gets_a_verdict():

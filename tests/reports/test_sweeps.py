@@ -29,7 +29,7 @@ def test_the_smallest_adequate_capacity_is_recommended_with_its_cost():
     assert answer(run).headline == "Capacity 4 is enough. With it, deque is a trade."
     for part in ("and loses on list (+", "No capacity helps on list.", "It ties with 8 and 16.", "that one workload"):
         assert part in told(run)
-    standings = [row["Standing"] for row in table(run, "Capacity by capacity").values()]
+    standings = [row["Choice"] for row in table(run, "Capacity by capacity").values()]
     assert standings == ["", "", "chosen", "ties", "ties", ""]
     (confirming,) = table(run, "Confirming the choice").values()
     assert confirming["Result"] == "confirmed"

@@ -81,7 +81,7 @@ def draw_dots(plot: Dots, width: int) -> Figure:
         if 0.5 < ratio / dot.estimate.ratio < 2
     ]
     low, high = limits_of([*ends, *(ratio for ratio, _, _ in cloud)], plot.noise_band)
-    axes.hlines([y for y, _ in rungs], low, high, PAINT["rule"], linewidth=0.8, linestyle=":", zorder=0.5)
+    axes.hlines([y for y, _ in rungs], low, high, PAINT["rule"], linewidth=0.6, zorder=0.5)
     if cloud:
         xs, ys, paints = zip(*cloud, strict=True)
         axes.scatter(xs, ys, 90, paints, marker="|", linewidths=1, alpha=0.35)

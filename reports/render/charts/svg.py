@@ -22,6 +22,7 @@ _STYLE = {
     "font.sans-serif": ["DejaVu Sans"],
     "font.size": FONT_PX,
     "text.color": PAINT["ink"],
+    "grid.linewidth": 0.8,
     "grid.color": PAINT["rule"],
     "axes.facecolor": "none",
     "axes.labelcolor": PAINT["soft"],
@@ -37,8 +38,7 @@ _VARIABLES = {paint: f"var(--{name})" for name, paint in PAINT.items()}
 def svgs_of(plots: Sequence[Plot]) -> list[dict[str, str]]:
     """This changes matplotlib's settings for good, so it is for a process that does nothing else."""
     mpl.rcdefaults()
-    sns.set_style("whitegrid")
-    mpl.rcParams.update(_STYLE)
+    sns.set_theme(style="whitegrid", rc=_STYLE)
     warnings.filterwarnings("ignore", "Glyph .* missing from")  # The browser draws them, in its own fonts.
     return [{width: _svg(figure) for width, figure in _figures(plot).items()} for plot in plots]
 
