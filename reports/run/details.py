@@ -19,9 +19,9 @@ PHASES = {
 COUNTS = {
     "objects": Column("Freed", "Objects that were freed."),
     "calls": Column("Calls", "Entries to the loop. Each starts a cascade: an object and all that dies with it."),
-    "decrements": Column("Decrements", "Times that an object's reference count was lowered."),
+    "decrements": Column("Decrements", "References that were given up."),
     "atomic_decrements": Column("Atomic decrements", "Those on objects that threads share, which cost more."),
-    "pushes": Column("Pushes", "Times that the loop put work aside for later."),
+    "pushes": Column("Pushes", "Dead objects that were put on the linked list, to be freed later."),
     "overflows": Column("Overflows", "Dead objects that found the ring, the loop's small queue, full."),
     "prefetches": Column("Prefetches", "Requests to bring an object into the cache before it is needed."),
     "peak_ring": Column("Peak ring", "The most entries in the ring at one time."),
@@ -44,7 +44,7 @@ SHAPES = {
     "atomic": Column("Atomic", "Objects that threads share, whose counts need atomic operations."),
     "persistent": Column("Persistent", "Objects that are never counted or freed."),
     "widest": Column("Widest", "The most fields in one object."),
-    "functions": Column("Functions", "Those of a program that its entry can reach."),
+    "functions": Column("Functions", "Those that a program defines."),
     "statements": Column("Statements", "In those functions, before any pass."),
     "bytes": Column("Bytes", "The size of all the objects."),
 }

@@ -41,9 +41,7 @@ def _workload_row(choice: Choice, curve: Curve) -> Row:
 def capacity_section(outcomes: Outcomes, choices: list[Choice]) -> Section:
     columns = [
         Column("Capacity", "The slots in the ring, the small queue in which the loop keeps its work.", is_number=False),
-        Column(
-            "Choice", "Whether it was chosen, or ties with the one that was.", is_number=False, is_conclusion=True
-        ),
+        Column("Choice", "Whether it was chosen, or ties with the one that was.", is_number=False, is_conclusion=True),
         Column("Mean change", "In time, from the baseline's: the geometric mean over all the workloads."),
         Column("Worst gap", "How far it falls behind the best capacity, at worst, where any capacity helps."),
         Column("Faster / slower", "On how many workloads it is faster than the baseline, and on how many slower."),
