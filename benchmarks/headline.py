@@ -1,6 +1,9 @@
 """The harness's own speed: the figures under "The harness" in docs/results.md. Exits with 1 on a miss.
 
-Usage: python benchmarks/headline.py [suite] [labels] [stock] [simulated] [sweep] [commands] [scaling] [busy]
+Usage: python benchmarks/headline.py [first_suite] [suite] [labels[=TRIES]] [stock] [sweep] [busy_sweep] [commands]
+       [scaling] [busy]
+
+The runs are left in ./dropbench-runs, from where false_verdicts.py can take real noise.
 """
 
 import contextlib
@@ -10,7 +13,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,9 @@ import pandas as pd
 import psutil
 
 import dropbench
+from dropbench.harness.run.launch import RUNS
+from dropbench.results.folder import read_run
+from dropbench.results.outcomes import Outcome, Outcomes
 
 EIGHT_LABELS = ["-w", "tree:n=64K,placement=shuffled", *(f"-sdfs:label=dfs{n}" for n in range(8))]
 
@@ -26,23 +31,36 @@ class Timed(NamedTuple):
     seconds: float
     peak_gb: float  # Of the command and its workers together.
     table: pd.DataFrame
+    comparisons: list[Outcome]
 
 
 def timed(*arguments: str, empty_cache: bool = False) -> Timed:
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | ({"DROPBENCH_CACHE": f"{folder}/cache"} if empty_cache else {})
-        started, peak = time.perf_counter(), 0
+        environment = os.environ | ({"DROPBENCH_CACHE": folder} if empty_cache else {})
+        earlier, started, peak = set(RUNS.glob("*")), time.perf_counter(), 0
         command = [sys.executable, "-m", "dropbench", *arguments]
-        process = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
                 process.wait(0.1)
         seconds = time.perf_counter() - started
-        if process.returncode:
-            sys.exit(process.stderr.read().decode())
-        runs = list(Path(folder).glob("dropbench-runs/*"))
-        return Timed(seconds, peak / 1e9, dropbench.load(runs[0]) if runs else pd.DataFrame())
+    if process.returncode:
+        sys.exit(process.stderr.read().decode())
+    for run in set(RUNS.glob("*")) - earlier:
+        outcomes = Outcomes(read_run(run)).all
+        return Timed(seconds, peak / 1e9, dropbench.load(run), [each for each in outcomes if each.baseline])
+    return Timed(seconds, peak / 1e9, pd.DataFrame(), [])
+
+
+@contextlib.contextmanager
+def busy_cores(cores: int) -> Iterator[None]:
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(cores)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
 
 
 def within(name: str, value: float, limit: float) -> bool:
@@ -50,57 +68,53 @@ def within(name: str, value: float, limit: float) -> bool:
     return value <= limit
 
 
-def suite() -> Iterator[bool]:
+def first_suite() -> Iterator[bool]:
     first = timed("run", empty_cache=True)
     yield within("built-in suite, first time, s", first.seconds, 120)
     yield within("built-in suite, first time, GB", first.peak_gb, 2)
-    timed("run", "--workers", "1")
-    yield within("built-in suite, warm, s", timed("run").seconds, 60)
 
 
-def labels() -> Iterator[bool]:
+def suite() -> Iterator[bool]:
+    """Run it once beforehand, so that its code is compiled and counted."""
+    seconds, _, _, comparisons = timed("run")
+    unclear = [each for each in comparisons if each.verdict == "unclear"]
+    yield within("built-in suite, warm, s", seconds, 60)
+    print(f"  unclear: {len(unclear)} of {len(comparisons)}")
+    yield within("  of those, still open", sum(each.is_open for each in unclear), 2)
+    yield within("  reach of the widest of those", max((each.estimate.reach for each in unclear), default=0), 0.05)
+    print(f"  reach of the widest of all: {max(each.estimate.reach for each in comparisons):.3g}")
+
+
+def labels(tries: int = 4) -> Iterator[bool]:
     timed("run", *EIGHT_LABELS, "--workers", "1")
-    for _ in range(4):
-        seconds, _, table = timed("run", *EIGHT_LABELS)
+    for _ in range(tries):
+        seconds, _, table, _ = timed("run", *EIGHT_LABELS)
         print(f"eight labels: {seconds:.3g} s, verdicts {table['verdict'].value_counts().to_dict()}")
         yield within("  called faster or slower", table["verdict"].isin(["faster", "slower"]).sum(), 0)
         yield within("  largest distance of a ratio from 1", (table["ratio"] - 1).abs().max(), 0.015)
 
 
 def stock() -> Iterator[bool]:
-    theirs, ours = timed("run", *EIGHT_LABELS, "--runner", "pyperf"), timed("run", *EIGHT_LABELS)
+    ours = sorted(timed("run", *EIGHT_LABELS).seconds for _ in range(3))
+    theirs = timed("run", *EIGHT_LABELS, "--runner", "pyperf")
     gap = theirs.table["elapsed_ns"].max() / theirs.table["elapsed_ns"].min() - 1
     print(
-        f"eight labels: stock pyperf {theirs.seconds:.3g} s with a largest gap of {gap:.1%}, ours {ours.seconds:.3g} s"
+        f"eight labels: stock pyperf {theirs.seconds:.3g} s with a largest gap of {gap:.1%}, ours {np.round(ours, 2)} s"
     )
-    yield within("  our share of its time", ours.seconds / theirs.seconds, 1 / 20)
-
-
-def simulated() -> Iterator[bool]:
-    sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
-    from simulated_runs import CELLS, simulated_verdicts
-
-    random = np.random.default_rng(2027)
-    for loaded in (False, True):
-        equal, changed = (
-            np.array([simulated_verdicts(random, ratios, load_from_halfway=loaded) for _ in range(1000)])
-            for ratios in ([1] * CELLS, [1, 1.05, 0.95, *[1] * (CELLS - 3)])
-        )
-        print(f"1,000 simulated runs{', with load from halfway' * loaded}")
-        yield within("  runs with a false verdict", np.isin(equal, ["faster", "slower"]).any(axis=1).mean(), 0.05)
-        missed = (changed[:, :2] != ["slower", "faster"]).mean()
-        if loaded:
-            print(f"  changes of 5% left unclear: {missed:.3g}")
-        else:
-            yield within("  changes of 5% missed", missed, 0.05)
+    yield within("  our median's share of its time", ours[1] / theirs.seconds, 1 / 40)
 
 
 def sweep() -> Iterator[bool]:
-    print(f"default sweep, while its instructions are first counted: {timed('sweep').seconds:.3g} s")
-    seconds, _, table = timed("sweep")
+    """Run it once beforehand, so that its code is compiled and counted."""
+    seconds, _, _, comparisons = timed("sweep")
     yield within("default sweep, warm, s", seconds, 60)
-    reach = (table["ratio_high"] / table["ratio"] - 1)[table["role"] == "candidate"]
-    yield within("  median reach of an interval", reach.median(), 0.02)
+    yield within("  median reach of an interval", float(np.median([each.estimate.reach for each in comparisons])), 0.02)
+
+
+def busy_sweep() -> Iterator[bool]:
+    with busy_cores(2):
+        print("With both cores busy:")
+        yield from sweep()
 
 
 def commands() -> Iterator[bool]:
@@ -128,12 +142,8 @@ def busy() -> Iterator[bool]:
     """A verdict under load is wrong if the quiet run's whole interval lies on the other side of 1."""
     quiet = timed("run").table
     for cores in (1, 2):
-        spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(cores)]
-        try:
+        with busy_cores(cores):
             loaded, same = timed("run").table, timed("run", *EIGHT_LABELS).table
-        finally:
-            for spinner in spinners:
-                spinner.kill()
         verdict = loaded["verdict"]
         wrong = (verdict == "faster") & (quiet["ratio_low"] > 1) | (verdict == "slower") & (quiet["ratio_high"] < 1)
         wrong |= (verdict == "same") & quiet["verdict"].isin(["faster", "slower"])
@@ -142,10 +152,13 @@ def busy() -> Iterator[bool]:
         yield within("  of eight labels, called faster or slower", same["verdict"].isin(["faster", "slower"]).sum(), 0)
 
 
-PARTS: dict[str, Callable[[], Iterator[bool]]] = {
-    part.__name__: part for part in (suite, labels, stock, simulated, sweep, commands, scaling, busy)
-}
+def main(*parts: Callable[..., Iterator[bool]]) -> None:
+    """Run the parts that the command line names, or else all. NAME=N passes a number to one."""
+    by_name = {part.__name__: part for part in parts}
+    asked = (word.split("=") for word in sys.argv[1:] or by_name)
+    met = [each for name, *numbers in asked for each in by_name[name](*map(int, numbers))]
+    sys.exit(not all(met))
+
 
 if __name__ == "__main__":
-    met = [each for name in sys.argv[1:] or PARTS for each in PARTS[name]()]
-    sys.exit(not all(met))
+    main(first_suite, suite, labels, stock, sweep, busy_sweep, commands, scaling, busy)
