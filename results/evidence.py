@@ -14,6 +14,9 @@ from dropbench.results.records import MAX_WORKERS, Place, Worker
 from dropbench.results.statistics import FALSE_RUN_RATE, Estimate, anytime_estimate, estimate, paired_log_ratio
 
 FIRST_WORKERS = 5  # Every cell gets these, however long they take.
+# No command is ended early before this many rounds. One that fits fewer into its time thus gets the last look,
+# which is twice as tight, and changes to Lean are merged for tenths of a percent.
+COMMAND_ROUNDS = 15
 EARLY_SHARE = 0.3  # Of the risk.
 PRECISION = 0.01  # An unclear comparison this narrow lies at the band's edge, and no time would decide it.
 WIDEST = 0.02  # A comparison with a verdict goes on to this, if time is left.
@@ -106,16 +109,21 @@ class Evidence:
         return anytime_estimate(self.log_ratios[place].values(), self.risk * EARLY_SHARE)
 
     def _is_done(self, place: Place) -> bool:
-        band, found = self.plan.noise_band(self.plan.cases[place[0]]), self._anytime(place)
-        widest = self.plan.settings.precision or min(WIDEST, max(band, PRECISION))
+        case, found = self.plan.cases[place[0]], self._anytime(place)
+        if case.is_command and self.workers[place] < COMMAND_ROUNDS:
+            return False
+        widest = self.plan.settings.precision or min(WIDEST, max(self.plan.noise_band(case), PRECISION))
         return found.reach <= widest and not self.is_open(place, found)
 
     def _is_sound(self, place: Place) -> bool:
         return place[0] in self._checks and place not in self._failed
 
     def _with_baselines(self, places: Iterable[Place]) -> Cells:
-        wanted = {each for place in places for each in (place, self.baseline_of(place)) if self._is_sound(each)}
+        """Cells that take turns share the caches. So they stay together, and each round is like the last."""
+        wanted = {each for place in places for each in (place, self.baseline_of(place))}
+        whole = {case for case, _ in wanted if self._checks[case].takes_turns}
+        wanted |= {place for place in self._cells if place[0] in whole}
         cells: Cells = defaultdict(list)
-        for case, cell in sorted(wanted):
+        for case, cell in filter(self._is_sound, sorted(wanted)):
             cells[case].append(cell)
         return dict(cells)

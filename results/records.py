@@ -69,7 +69,7 @@ class Settings(Record):
     instructions: bool | None = _setting(
         None, "Count instructions by callgrind. Without it, all but commands are counted, if valgrind is installed."
     )
-    turns: bool = _setting(True, "Let commands take turns where that is safe.")
+    turns: bool = _setting(True, "Let large heaps take turns on one core, and commands too where that is safe.")
     ignore_failure: bool = _setting(False, "Time a command even if it exits with an error.")
     seed: int = _setting(0, "The seed of the order of cells, and of the placement of code.", ge=0)
 
@@ -225,6 +225,7 @@ class Check(Record):
     timed_s: dict[int, float]  # The part of that on the clock.
     codes: dict[int, Digest] = {}  # By cell, the digest of the machine code that it times.
     command: CommandFacts | None = None
+    takes_turns: bool = False  # Then a round's samples run at once on one core, in alternating slices.
     spent_s: float = 0  # The wall time of preparing and checking.
 
 

@@ -95,6 +95,7 @@ class Station:
             "sample_s": dict(proof.sample_s),
             "timed_s": dict(proof.sample_s),
             "command": proof.facts,
+            "takes_turns": proof.facts.turns,
         }
         return check.model_copy(update=proved)
 
