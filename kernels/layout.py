@@ -54,6 +54,8 @@ class State(IntEnum):
     PAGE_TABLE = 6  # Biased, so that an address shifted by PAGE_SHIFT indexes it.
     FRESH = 7  # The flat allocator's first page never used, and the end of its arena.
     ARENA_END = 8
+    GIVE_BACK = 9  # The address of that function of the strategy in use, if it recycles.
+    RELEASE = 10  # The function to which a counting build passes each block that it would free.
     CURRENT_PAGES = 16  # Per size class, the page to allocate from.
     WAITING_PAGES = CURRENT_PAGES + SIZE_CLASSES  # Per size class, a stack of other pages with room.
     THREAD = WAITING_PAGES + SIZE_CLASSES  # The words that a recycling strategy has to itself.
@@ -71,6 +73,7 @@ class Column(IntEnum):
     FIELDS = 4
     LIMBS = 5
     EXTERNAL_CLASS = 6
+    SCALAR_STEP = 7  # Not an address: the scalar in field i is this times i, with its low bit set.
 
 
 class Event(IntEnum):

@@ -23,6 +23,7 @@ def export(
     """Check a strategy, and write it as native code for the installed Lean."""
     from dropbench.kernels.catalog.allocators import allocator_of
     from dropbench.kernels.catalog.strategies import resolve
+    from dropbench.kernels.gate.verdict import require
     from dropbench.kernels.lean.export import write_library, write_object
     from dropbench.kernels.lean.installation import find_lean
 
@@ -31,8 +32,7 @@ def export(
     if allocator and output.suffix == ".o":
         raise InputError("an object file brings no allocator; leave out -a, or end the file's name in .so")
     lean, strategy = find_lean(), resolve(Spec.parse(spec))
-    if strategy.is_bound:
-        raise InputError(f"{spec} is a yardstick, and cannot free a program's objects; choose a strategy")
+    require(strategy, spec, "lean-mimalloc" if lean.has_mimalloc else "malloc", lean.has_sticky_counts)
     if output.suffix == ".o":
         flag = write_object(strategy, lean, output)
         print(f"Link it with: {shlex.join(['leanc', '-O3', 'PROGRAM.c', str(output), flag])}")

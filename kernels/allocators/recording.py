@@ -1,21 +1,15 @@
-"""For counting builds: frees nothing, but logs each block and ruins it, so that a use after free shows."""
+"""For counting builds: nothing is freed or kept. Each block goes to the function that the check has put in the state."""
 
-from dropbench.kernels.intrinsics.machine import Address, native, store
-from dropbench.kernels.intrinsics.state import record
-from dropbench.kernels.layout import BOXED_ZERO, WORD
-from dropbench.kernels.objects import constructor_fields, is_constructor
-
-
-@native("noinline")
-def free_small(dead: Address) -> None:
-    if is_constructor(dead):
-        start, end = constructor_fields(dead)
-        for slot in range(start, end, WORD):
-            store(slot, BOXED_ZERO)
-    free_big(dead)
+from dropbench.kernels.intrinsics.machine import Address, call, load, native
+from dropbench.kernels.intrinsics.state import state
+from dropbench.kernels.layout import State
 
 
-@native("noinline")
-def free_big(dead: Address) -> None:
-    record(dead)
-    store(dead, 1)  # An empty constructor with one reference: any further decrement frees it twice.
+@native("alwaysinline")
+def free_block(block: Address) -> None:
+    call(load(state(State.RELEASE)), block)
+
+
+@native("alwaysinline")
+def deallocate(block: Address, _size: int) -> None:
+    free_block(block)

@@ -14,7 +14,7 @@ from dropbench.kernels.catalog.strategy import Strategy
 from dropbench.kernels.layout import PREFIX_BYTES
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.toolchain import cache
-from dropbench.kernels.toolchain.elf import symbols_of
+from dropbench.kernels.toolchain.binary import Elf
 
 # By a file's suffix: the variable that names its compiler, the usual one, and its language once preprocessed.
 COMPILERS = {".c": ("CC", "cc", "cpp-output")} | dict.fromkeys((".cc", ".cpp"), ("CXX", "c++", "c++-cpp-output"))
@@ -66,7 +66,7 @@ def with_runtime(strategy: Strategy) -> Strategy:
 
 def with_symbol(strategy: Strategy, symbol: str) -> Strategy:
     """A C++ function is found by its plain name too."""
-    defined = set.intersection(*(symbols_of(library).defined for library in _usable(strategy)))
+    defined = set.intersection(*(_functions_of(library) for library in _usable(strategy)))
     mangled = (name for name in sorted(defined) if name.startswith(f"_Z{len(symbol)}{symbol}"))
     found = symbol if symbol in defined else next(mangled, None)
     if found is None:
@@ -76,8 +76,13 @@ def with_symbol(strategy: Strategy, symbol: str) -> Strategy:
     return strategy._replace(symbol=found)
 
 
+def _functions_of(library: str) -> set[str]:
+    symbols = Elf(Path(library)).dynamic_symbols
+    return {symbols.name(number) for number, is_function in enumerate(symbols.is_function) if is_function}
+
+
 def imports_from_lean(library: str) -> set[str]:
-    return set(filter(_is_leans, symbols_of(library).imported))
+    return set(filter(_is_leans, Elf(Path(library)).imports))
 
 
 def _is_leans(symbol: str) -> bool:

@@ -10,7 +10,8 @@ from dropbench.errors import InputError
 from dropbench.kernels.catalog import kept as kept_code
 from dropbench.kernels.catalog import native, revisions
 from dropbench.kernels.catalog.builds import counting
-from dropbench.kernels.catalog.strategy import LEANS_LOOP, Strategy
+from dropbench.kernels.catalog.strategy import Strategy
+from dropbench.kernels.process_layout import LOOP
 from dropbench.kernels.toolchain.build import compiled, translated
 from dropbench.kernels.toolchain.tree import Tree
 from dropbench.workloads.spec import Key, Spec, whole
@@ -30,18 +31,40 @@ def _capacity(default: int) -> dict[str, Key]:
 
 
 STRATEGIES = {
-    "dfs": _ours("dfs", "Lean's list, threaded through dead objects"),
-    "deque": _ours("deque", "a breadth-first ring that overflows to the list", keys=_capacity(32)),
-    "dfs-tail": _ours("dfs_tail", "dfs, entering a dying last field at once"),
-    "stackless": _ours("stackless", "Koka's true depth-first order, by pointer reversal"),
-    "recursive": _ours("recursive", "native recursion; overflows on deep heaps"),
-    "prefetch": _ours("prefetch", "a ring of pending decrements, prefetched", keys=_capacity(64)),
-    "adaptive": _ours("adaptive.loop", "a trim dfs that starts to prefetch where objects scatter"),
-    "recycle": _ours("recycle.loop", "adaptive, with the newest freed block handed out first", recycles=True),
-    "floor": _ours("floor", "a bound: the same work, known beforehand", is_bound=True),
+    "dfs": _ours(
+        "dfs",
+        "Lean's own order of freeing, written in Numba: dead objects wait in a linked list, and the newest goes first",
+    ),
+    "deque": _ours(
+        "deque",
+        "a breadth-first order: dead objects wait in a small queue, the ring, and in dfs's list once that is full",
+        keys=_capacity(32),
+    ),
+    "dfs-tail": _ours("dfs_tail", "dfs, except that it goes straight on to an object's last field if that dies too"),
+    "stackless": _ours(
+        "stackless", "a true depth-first order, as in Koka, which finds its way back by reversing pointers"
+    ),
+    "recursive": _ours(
+        "recursive", "a function that calls itself for each dead child, and so overflows the stack on a deep heap"
+    ),
+    "prefetch": _ours(
+        "prefetch",
+        "a loop that prefetches each child, and keeps it in a small queue, the ring, until its count is in the cache",
+        keys=_capacity(64),
+    ),
+    "adaptive": _ours(
+        "adaptive.loop", "a trimmed dfs that starts to prefetch once it finds that objects lie scattered in memory"
+    ),
+    "recycle": _ours(
+        "recycle.loop",
+        "adaptive, which also keeps freed blocks and hands the newest out again while it is still in the cache",
+        recycles=True,
+    ),
+    "floor": _ours(
+        "floor", "a bound on any loop: it does the same work, from a list that was worked out beforehand", is_bound=True
+    ),
     "plain-c": Strategy("dfs in C against lean.h, to copy and patch", _FOLDER / "plain.c"),
-    "lean": Strategy("the installed Lean's own lean_dec_ref_cold", symbol=LEANS_LOOP),
-    "control": _ours("control", "the frozen loop of nightly runs; frees nothing", frees=False),
+    "lean": Strategy("the installed Lean's own loop, lean_dec_ref_cold, unchanged", symbol=LOOP),
 }
 
 _PARAMETER = {"parameter": Key(0, whole(0, 2**63 - 1), "the second argument of drop")}
@@ -60,8 +83,8 @@ def find(spec: Spec) -> Strategy:
     if not path.is_file() and (path, None) not in _snapshots.get({}):
         raise InputError(f"there is no strategy file {spec.name!r}")
     if path.suffix == ".py":
-        return Strategy("a user's loop", path, _PARAMETER, source=str(path))
-    return Strategy("a user's C loop", path, _PARAMETER | _SYMBOL)
+        return Strategy(f"a loop in Numba, from {path.name}", path, _PARAMETER, source=str(path))
+    return Strategy(f"a loop in C, from {path.name}", path, _PARAMETER | _SYMBOL)
 
 
 @contextmanager
@@ -109,7 +132,7 @@ def _snapshot_at(strategy: Strategy, revision: str) -> Strategy:
     try:
         snapshot = _snapshot(old, tree)
         if snapshot.source:
-            compiled([counting(snapshot.source)])
+            compiled([counting(snapshot.source, "flat")])
     except InputError as error:
         raise InputError(f"{strategy.path.name} at revision {revision} cannot run on today's heap: {error}") from None
     return snapshot

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import InputError
+from dropbench.kernels.process_layout import LOOP
 from dropbench.workloads.spec import Key
-
-LEANS_LOOP = "lean_dec_ref_cold"
 
 
 class Strategy(NamedTuple):
@@ -19,7 +18,6 @@ class Strategy(NamedTuple):
     parameter: int = 0
     is_bound: bool = False  # Then it follows a list worked out beforehand, and suits dead graphs only.
     recycles: bool = False  # Then it defines `allocate`, `deallocate` and `give_back` too.
-    frees: bool = True
 
     # Of a loop in Numba.
     source: str | None = None  # For a build: the name of a module of ours, or LLVM text in the cache.
@@ -39,4 +37,4 @@ class Strategy(NamedTuple):
 
     @property
     def is_lean(self) -> bool:
-        return self.path is None and self.symbol == LEANS_LOOP
+        return self.path is None and self.symbol == LOOP

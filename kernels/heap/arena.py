@@ -10,7 +10,12 @@ from dropbench.kernels.layout import PAGE_SHIFT, PAGE_USED_AT, PAGE_WORDS, SIZE_
 from dropbench.kernels.toolchain.load import STATE
 
 HUGE_PAGE_BYTES = 2 << 20
-_OWN_STATE = slice(State.PAGE_TABLE, State.EVENTS)
+_OWN_STATE = np.r_[State.PAGE_TABLE : State.ARENA_END + 1, State.CURRENT_PAGES : State.THREAD]
+
+
+def untouched(size_bytes: int) -> NDArray[np.int64]:
+    """Zeros, from the start of a page, that take no memory until they are written."""
+    return np.frombuffer(mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS), np.int64)
 
 
 @dataclass(frozen=True, eq=False)

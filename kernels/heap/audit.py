@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.errors import CellError
 from dropbench.kernels import layout
+from dropbench.kernels.audit_layout import Audit
 from dropbench.kernels.heap.heaps import Heap
 from dropbench.kernels.layout import LOGGED_MASK, WORD, Event, State
-from dropbench.kernels.toolchain.load import STATE
+from dropbench.kernels.toolchain.load import STATE, Library
 from dropbench.workloads.graphs import kinds
 
 
@@ -47,56 +50,78 @@ def log_room(heap: Heap) -> int:
     return 2 * (2 * len(image.requests) + len(image.fields) + 2 * len(image.roots)) + free_blocks
 
 
-def blocks_at(addresses: NDArray[np.int64], of_blocks: NDArray[np.int64]) -> NDArray[np.intp]:
-    """The blocks at these addresses, in order. Addresses of anything else are passed over."""
-    order, by_address = np.argsort(of_blocks), np.argsort(addresses)
-    nearest = np.empty(len(addresses), np.intp)
-    # Searching in order of address keeps the search in cache.
-    nearest[by_address] = np.searchsorted(of_blocks[order], addresses[by_address]).clip(max=len(order) - 1)
-    blocks = order[nearest]
-    return np.extract(of_blocks[blocks] == addresses, blocks)
+class Auditor(Library):
+    """The code of runtime/audit.py, with its words, and its table of the blocks of the heap that it entered last."""
+
+    def __init__(self, entry: Path) -> None:
+        self.words = np.zeros(Audit.WORDS, np.int64)
+        super().__init__(entry, {"dropbench_audit": self.words.ctypes.data})
+
+    def enter(self, heap: Heap, *, by_header: bool = False) -> NDArray[np.int64]:
+        """Learn where a heap's blocks start, or its objects. Gives those addresses, and the extent of each block.
+
+        The extent reaches past the last field. A payload is left alone, since it may be vast and never touched.
+        """
+        image = heap.image
+        starts = heap.addresses if by_header else heap.block_addresses()
+        extents = image.requests & ~layout.BIG_REQUEST
+        widths = np.pad(np.diff(image.offsets), (0, len(extents) - image.objects))
+        np.minimum(extents, layout.CHARACTERS_AT + WORD * widths, out=extents)
+        blocks = np.stack([starts, extents + heap.addresses - starts])
+        self._table = np.zeros((1 << (len(starts) * 5 // 4).bit_length(), 2), np.int64)
+        self.words[[Audit.TABLE, Audit.TABLE_MASK]] = self._table.ctypes.data, len(self._table) - 1
+        self.call("enter_blocks", *blocks, len(starts))
+        return blocks
+
+    def numbers(self, addresses: NDArray[np.int64]) -> NDArray[np.intp]:
+        """The blocks at these addresses, in order. Addresses of anything else are passed over."""
+        numbers = addresses.copy()
+        self.call("number_blocks", numbers, len(numbers))
+        return numbers[numbers >= 0]
+
+    def check_poison(self, heap: Heap, blocks: NDArray[np.int64]) -> None:
+        number = self.call("first_overwritten", *blocks, heap.image.freed, len(heap.image.freed))
+        if number >= 0:
+            raise CellError("use after free", f"object number {number} was written to after it was freed")
+
+
+auditor_of = cache(Auditor)
 
 
 def check_freed(heap: Heap, freed: NDArray[np.intp], log: Log) -> None:
     """These blocks must be the oracle's, each once, and each external must have been finalized once."""
     image = heap.image
     times = np.bincount(freed, minlength=len(image.freed))
-    _refuse(times > 1, "double free", "freed more than once")
-    _refuse((times == 1) & ~image.freed, "early free", "freed while still referenced")
-    _refuse((times == 0) & image.freed, "leak", "never freed")
+    refuse(times > 1, "double free", "freed more than once")
+    refuse((times == 1) & ~image.freed, "early free", "freed while still referenced")
+    refuse((times == 0) & image.freed, "leak", "never freed")
     externals = np.flatnonzero((image.tags == kinds.EXTERNAL) & image.freed[: image.objects])
     if not np.array_equal(np.sort(log.addresses(layout.LOGGED_FINALIZER)), np.sort(heap.addresses[externals])):
         raise CellError("wrong finalizer", "the finalizers of the freed externals did not each run once")
 
 
-def check_balance(excess: int) -> None:
+def check_balance(excess: int, *, exact: bool = True) -> None:
     """`excess` is how many more blocks are allocated than should be."""
     if excess:
         status, fault = ("leak", "few") if excess > 0 else ("double free", "many")
-        raise CellError(status, f"one sample freed {abs(excess):,} objects too {fault}")
+        amount = f"{abs(excess):,} objects too {fault}" if exact else f"too {fault} objects, by the allocator's books"
+        raise CellError(status, f"one sample freed {amount}")
 
 
-def check_survivors(heap: Heap) -> None:
-    image = heap.image
-    survivors = np.flatnonzero(~image.freed[: image.objects])
-    headers = heap.headers(survivors)
+def check_survivors(heap: Heap, headers: NDArray[np.int64]) -> None:
+    """The headers of the survivors must have their final counts, their tags, and a constructor's its width."""
+    image, survivors = heap.image, heap.survivors
+    tags, widths = image.tags[survivors], image.offsets[survivors + 1] - image.offsets[survivors]
     wrong = np.zeros(image.objects, np.bool_)
-    wrong[survivors] = (headers.astype(np.int32) != image.final_counts[survivors]) | (
-        (headers >> 56).astype(np.uint8) != image.tags[survivors]
+    wrong[survivors] = (
+        (headers.astype(np.int32) != image.final_counts[survivors])
+        | ((headers >> 56).astype(np.uint8) != tags)
+        | ((headers >> 48 & 0xFF != widths) & (tags <= kinds.LAST_CONSTRUCTOR))
     )
-    _refuse(wrong, "wrong count", "left with a wrong count or header")
+    refuse(wrong, "wrong count", "left with a wrong count or header")
 
 
-def check_visited(heap: Heap) -> None:
-    """For the control, which frees nothing: every dead object must have lost its count."""
-    image = heap.image
-    dead = np.flatnonzero(image.freed[: image.objects])
-    missed = np.zeros(image.objects, np.bool_)
-    missed[dead] = heap.headers(dead) & 7 != 0  # A link is aligned; the counts of 1 and -1 are not.
-    _refuse(missed, "leak", "never reached")
-
-
-def _refuse(faulty: NDArray[np.bool_], status: str, fault: str) -> None:
+def refuse(faulty: NDArray[np.bool_], status: str, fault: str) -> None:
     if faulty.any():
         raise CellError(
             status, f"{faulty.sum():,} of the heap's objects {fault}, the first being number {faulty.argmax()}"

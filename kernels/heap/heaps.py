@@ -2,72 +2,102 @@
 
 import random
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.kernels.heap.arena import Arena
 from dropbench.kernels.heap.image import Image
-from dropbench.kernels.heap.reset import reset_allocator
-from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, PREFIX_BYTES, Column
+from dropbench.kernels.heap.real import Account, reset_allocator
+from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, Column
 from dropbench.kernels.toolchain.load import Library, on_kernel_thread
 
 CHURN_ROUNDS = 4
 # A large predictor learns a heap of 16K objects by heart within a few rounds. This many undo that.
 SCRAMBLING_BRANCHES = 1 << 15
 
+Result = TypeVar("Result")
+
 
 class Heap(ABC):
-    prefix_bytes = 0  # Between a small object's block and its header.
-
-    def __init__(self, image: Image, driver: Library, *, cold: bool) -> None:
+    def __init__(self, image: Image, driver: Library, prefix_bytes: int, *, cold: bool) -> None:
         self.image, self.driver, self._cold = image, driver, cold
+        self.prefix_bytes = prefix_bytes  # Between a small object's block and its header.
         self.addresses = np.zeros(len(image.requests), np.int64)  # Of each block.
         self.roots = np.zeros(len(image.roots), np.int64)
         self._all_objects = np.arange(image.objects, dtype=np.int32)
         self._sorted = np.zeros_like(self.addresses)
         self._spans = np.zeros((0, 2), np.int64)
         self._external_class = np.array([driver.address("finalize"), 0])
-        columns = [getattr(image, column.name.lower(), self._external_class) for column in Column]
-        self._graph = np.array([column.ctypes.data for column in columns])
+        columns = [getattr(image, column.name.lower()) for column in Column if column < Column.EXTERNAL_CLASS]
+        self._graph = np.array([*(column.ctypes.data for column in (*columns, self._external_class)), 0])
+        self.survivors = np.flatnonzero(~image.freed[: image.objects])
+        self._placed: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None
 
+    @abstractmethod
     def restore(self) -> None:
-        """Put every object back in its place, and the caches into the chosen state."""
-        self._rebuild()
-        self.set_caches()
+        """Put every object back in its place."""
+
+    @abstractmethod
+    def sample(self, drop: Callable[[], Result]) -> tuple[Result, NDArray[np.int64], int]:
+        """Set the caches of a restored heap, and have it dropped.
+
+        Also gives the survivors' headers, and how many more blocks the allocator has in use than it should.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Give back what is still allocated."""
 
     def set_caches(self) -> None:
         """Read the whole heap in order of address, or evict it. Either way, forget its branches."""
         self.driver.call("scramble_predictor", SCRAMBLING_BRANCHES, random.getrandbits(62))
         self.driver.call("chill" if self._cold else "warm", self._spans, len(self._spans))
 
-    def drop(self, *, really_frees: bool = True, by: str = "drop_roots") -> int:
+    def drop(self, by: str = "drop_roots", *, gives_back: bool = True) -> int:
         """Give up the roots to the installed strategy, and return the nanoseconds that it took."""
-        elapsed_ns = self.driver.time(by, self.roots, len(self.roots))
-        if really_frees:
-            self._dropped()
-        return elapsed_ns
+        return self.driver.time(by, self.roots, len(self.roots), gives_back)
 
-    def churn(self) -> dict[str, int]:
-        """Drop the heap, then build, walk and drop it again from whatever blocks the allocator offers.
+    def churning(self, allocator: Library) -> Callable[[], dict[str, int]]:
+        """A function that drops the heap, then builds, walks and drops it again from the blocks that are on offer.
 
-        Gives the mean nanoseconds of each phase. Survivors stay where they are throughout.
+        It gives the mean nanoseconds of each phase. Survivors stay where they are throughout. A strategy that
+        recycles keeps its blocks from round to round, and gives them back within the last drop.
         """
         image = self.image
         reborn = image.sequence[image.freed[image.sequence]]
         rewritten = np.flatnonzero(image.freed[: image.objects] | (image.final_counts != image.counts))
         rewritten = rewritten.astype(np.int32)
-        stack = np.ones(len(image.fields) + 1, np.int64)
-        self.drop()
-        totals = np.zeros(3, np.int64)
-        for _ in range(CHURN_ROUNDS):
-            build_ns = self.driver.time("allocate_blocks", self.addresses, image.requests, reborn, len(reborn))
-            build_ns += self.driver.time("write_objects", self._graph, self.addresses, rewritten, len(rewritten))
-            np.take(self.addresses, image.roots, out=self.roots, mode="clip")
-            walk_ns = self.driver.time("walk", self.roots, len(self.roots), stack)
-            totals += build_ns, walk_ns, self.drop()
-        return dict(zip(("build_ns", "walk_ns", "drop_ns"), (totals // CHURN_ROUNDS).tolist(), strict=True))
+        stack, roots = np.ones(len(image.fields) + 1, np.int64), image.roots.astype(np.intp)
+        self._placed = self.addresses.copy(), self.roots.copy()
+
+        def churn() -> dict[str, int]:
+            self.drop(gives_back=False)
+            totals = dict.fromkeys(("build_ns", "walk_ns", "drop_ns"), 0)
+            for left in reversed(range(CHURN_ROUNDS)):
+                build_ns = allocator.time("allocate_blocks", self.addresses, image.requests, reborn, len(reborn))
+                build_ns += self.driver.time("write_objects", self._graph, self.addresses, rewritten, len(rewritten))
+                np.take(self.addresses, roots, out=self.roots, mode="clip")
+                totals["build_ns"] += build_ns
+                totals["walk_ns"] += self.driver.time("walk", self.roots, len(self.roots), stack)
+                totals["drop_ns"] += self.drop(gives_back=not left)
+            return {phase: total // CHURN_ROUNDS for phase, total in totals.items()}
+
+        return churn
+
+    @contextmanager
+    def moved(self, objects: NDArray[np.intp], addresses: NDArray[np.int64]) -> Iterator[None]:
+        """Build a restored heap again with these objects elsewhere, for a drop that frees nothing."""
+        homes, self.addresses[objects] = self.addresses[objects], addresses
+        self._write()
+        try:
+            yield
+        finally:
+            self.addresses[objects] = homes
+            np.take(self.addresses, self.image.roots, out=self.roots, mode="clip")
 
     def headers(self, objects: NDArray[np.integer]) -> NDArray[np.int64]:
         """The header words of objects that are still allocated."""
@@ -90,29 +120,24 @@ class Heap(ABC):
         pool = self.addresses[image.by_request]
         for start, end in zip(image.bounds[:-1], image.bounds[1:], strict=True):
             pool[start:end].sort(kind="stable")
+        np.take(pool, image.ranks, out=self.addresses, mode="clip")
         if not np.array_equal(pool, self._sorted):
             self._sorted[:] = pool
-            self._spans = _spans(pool, image.requests[image.by_request])
-        np.take(pool, image.ranks, out=self.addresses, mode="clip")
-        np.take(self.addresses, image.roots, out=self.roots, mode="clip")
-        self.driver.call("write_objects", self._graph, self.addresses, self._all_objects, image.objects)
+            used = np.zeros(len(pool), np.bool_)
+            used[image.ranks[: image.objects + np.count_nonzero(image.limbs)]] = True  # All but the bystanders.
+            self._spans = _spans(pool[used], image.requests[image.by_request[used]])
+        self._write()
 
-    @abstractmethod
-    def _rebuild(self) -> None: ...
-
-    @abstractmethod
-    def _dropped(self) -> None: ...
-
-    @abstractmethod
-    def close(self) -> None:
-        """Give back what is still allocated."""
+    def _write(self) -> None:
+        np.take(self.addresses, self.image.roots, out=self.roots, mode="clip")
+        self.driver.call("write_objects", self._graph, self.addresses, self._all_objects, self.image.objects)
 
 
 def _spans(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[Any]:
-    """The stretches of memory that hold these blocks. A gap within a memory page is bridged."""
+    """The stretches of memory that hold these blocks. A gap of a few cache lines is bridged."""
     order = np.argsort(starts, kind="stable")
     starts, ends = starts[order], (starts + (sizes & ~BIG_REQUEST))[order]
-    apart = starts[1:] - ends[:-1] >= 4096
+    apart = starts[1:] - ends[:-1] > 4 * LINE_BYTES
     return np.column_stack([starts[np.append(True, apart)] & -LINE_BYTES, ends[np.append(apart, True)]])
 
 
@@ -120,24 +145,24 @@ class FlatHeap(Heap):
     """Built once, and restored by one copy."""
 
     def __init__(self, image: Image, driver: Library, *, cold: bool = False, huge_pages: bool = False) -> None:
-        super().__init__(image, driver, cold=cold)
+        super().__init__(image, driver, 0, cold=cold)
         # Rounding to a size class and then to pages takes at most two and a half times the room.
         self.arena = Arena(int(image.requests.sum()) * 5 // 2, huge_pages=huge_pages)
         self._build()
         self._snapshot = self.arena.snapshot()
-        self._placed: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None
+        self._surviving_blocks = int((~image.freed).sum())
 
-    def churn(self) -> dict[str, int]:
-        self._placed = self.addresses.copy(), self.roots.copy()
-        return super().churn()
-
-    def _rebuild(self) -> None:
+    def restore(self) -> None:
         self.arena.restore(self._snapshot)
         if self._placed:
             (self.addresses[:], self.roots[:]), self._placed = self._placed, None
 
-    def _dropped(self) -> None:
-        """The arena keeps its own account."""
+    def sample(self, drop: Callable[[], Result]) -> tuple[Result, NDArray[np.int64], int]:
+        self.set_caches()
+        return drop(), self.headers(self.survivors), self.excess_blocks()
+
+    def excess_blocks(self) -> int:
+        return self.arena.blocks_in_use() - self._surviving_blocks
 
     def close(self) -> None:
         """The arena goes with this object."""
@@ -146,25 +171,34 @@ class FlatHeap(Heap):
 class RealHeap(Heap):
     """Allocated afresh for each sample, after the allocator has merged what the last one freed."""
 
-    prefix_bytes = PREFIX_BYTES
+    def __init__(self, image: Image, driver: Library, prefix_bytes: int, *, cold: bool = False) -> None:
+        super().__init__(image, driver, prefix_bytes, cold=cold)
+        self._surviving_blocks = np.flatnonzero(~image.freed).astype(np.int32)
+        self._allocated = self._surviving_blocks[:0]
+        self._account = Account(image.requests[image.by_request[image.bounds[:-1]]].tolist())
 
-    def __init__(self, image: Image, driver: Library, *, cold: bool = False) -> None:
-        super().__init__(image, driver, cold=cold)
-        self._survivors = np.flatnonzero(~image.freed).astype(np.int32)
-        self._allocated = self._survivors[:0]
-
-    def _rebuild(self) -> None:
+    def restore(self) -> None:
         self.close()
         self._build()
         self._allocated = self.image.sequence
 
     def _allocate(self) -> int:
         reset_allocator()  # In the same turn on the kernel thread, or Python would free a block in between.
-        return super()._allocate()
+        return self._account.taking(super()._allocate)
 
-    def _dropped(self) -> None:
-        self._allocated = self._survivors
+    def sample(self, drop: Callable[[], Result]) -> tuple[Result, NDArray[np.int64], int]:
+        addresses, headers = self.addresses[self.survivors], np.empty(len(self.survivors), np.int64)
+
+        def drop_and_close() -> Result:
+            self.set_caches()
+            self._allocated = self._surviving_blocks
+            result = drop()
+            self.driver.call("read_headers", addresses, len(addresses), headers)
+            self.close()
+            return result
+
+        return self._account.returning(drop_and_close), headers, self._account.excess_blocks()
 
     def close(self) -> None:
-        blocks, self._allocated = self._allocated, self._survivors[:0]
-        self.driver.call("free_blocks", self.addresses, self.image.requests, blocks, len(blocks))
+        blocks, self._allocated = self._allocated, self._allocated[:0]
+        self.driver.call("free_blocks", self.addresses, self.image.requests, blocks, len(blocks), self.prefix_bytes)

@@ -4,6 +4,7 @@ An image is worked out once, and workers map it from disk. It speaks of blocks: 
 objects, under their own numbers, then the limbs of its bignums, then any bystanders.
 """
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -84,6 +85,13 @@ class Image:
     @property
     def objects(self) -> int:
         return len(self.tags)
+
+    def fingerprint(self) -> str:
+        """Differs if anything does that decides what is built, and where."""
+        hashed = hashlib.sha256()
+        for field in fields(self):
+            hashed.update(np.ascontiguousarray(getattr(self, field.name)).data)
+        return hashed.hexdigest()[:16]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,19 +1,24 @@
-"""Strategies loaded into a worker: timing one on a heap, and proving it right."""
+"""One strategy on one heap: timing it, and proving it right."""
 
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dropbench.errors import CellError
 from dropbench.kernels import layout
 from dropbench.kernels.catalog.strategy import Strategy
-from dropbench.kernels.heap import audit
-from dropbench.kernels.heap.audit import Log
-from dropbench.kernels.heap.heaps import FlatHeap, Heap
-from dropbench.kernels.heap.install import install
+from dropbench.kernels.heap import audit, watch
+from dropbench.kernels.heap.audit import Auditor, Log
+from dropbench.kernels.heap.heaps import FlatHeap, Heap, Result
+from dropbench.kernels.heap.install import diverted, install, loaded
+from dropbench.kernels.heap.real import DOUBTFUL_BLOCKS
+from dropbench.kernels.heap.recycling import check_recycling
 from dropbench.kernels.layout import LOGGED_MASK, State
-from dropbench.kernels.toolchain import foreign
 from dropbench.kernels.toolchain.load import STATE
 
 
@@ -26,93 +31,116 @@ class Trace(NamedTuple):
 
 
 class Trial:
-    """One strategy on one heap."""
+    def __init__(self, strategy: Strategy, heap: Heap, audit_code: Path) -> None:
+        self.strategy, self.heap, self._audit_code = strategy, heap, audit_code
 
-    def __init__(self, strategy: Strategy, heap: Heap) -> None:
-        self.strategy, self.heap = strategy, heap
-        self._survivors = int((~heap.image.freed).sum())
+    @property
+    def _auditor(self) -> Auditor:
+        return audit.auditor_of(self._audit_code)
 
     def time_drop(self, by: str = "drop_roots") -> int:
-        self._restore()
-        elapsed_ns = self.heap.drop(really_frees=self.strategy.frees, by=by)
-        self._check_balance()
-        return elapsed_ns
+        return self._sample(lambda: partial(self.heap.drop, by), may_repeat=by == "drop_roots")
 
     def time_churn(self) -> dict[str, int]:
-        self._restore()
-        phases = self.heap.churn()
-        self._check_balance()
-        audit.check_survivors(self.heap)
-        return phases
+        allocator = loaded(self.strategy.code["timed"], layout.NULL) if self.strategy.recycles else self.heap.driver
+        return self._sample(partial(self.heap.churning, allocator))
 
     def check(self) -> Trace:
-        """Raise CellError unless both the counting build and the timed one do just what the oracle says."""
-        if not self.strategy.frees:
-            self.time_drop()
-            audit.check_visited(self.heap)
-            audit.check_survivors(self.heap)
-            return Trace(np.zeros(0, np.intp), np.zeros(0, np.intp), {})
-        counted = None if self.strategy.is_native else self.trace()
-        observed = self._observe_flat(self.heap) if isinstance(self.heap, FlatHeap) else self._observe_real()
-        return counted or observed
+        """Raise CellError unless the strategy is right on this heap, and sound if it recycles."""
+        if self.strategy.recycles:
+            check_recycling(self.strategy.code["ledger"])
+        return self.check_drop()
 
-    def trace(self) -> Trace:
-        """Check the counting build alone."""
-        log = self._record("counting")
-        return self._judge(log, self.heap.addresses)._replace(events=log.events)
+    def check_drop(self) -> Trace:
+        """Raise CellError unless each of the strategy's builds does just what the oracle says."""
+        heap, strategy = self.heap, self.strategy
+        audited = "timed" if strategy.is_native else "counting"
+        self._restore()
+        trace = self._audit(audited)
+        if isinstance(heap, FlatHeap):
+            self._audit_free_lists(heap)
+        elif not strategy.is_native:
+            self._restore()
+            self._audit("timed")
+        if not strategy.is_bound and len(shared := watch.objects_to_watch(heap.image)):
+            self._audit_races(audited, shared)
+        return trace._replace(events={}) if strategy.is_native else trace
 
-    def _observe_flat(self, heap: FlatHeap) -> Trace:
-        """Run the timed code, and read the free lists that it leaves."""
+    def _sample(self, prepare: Callable[[], Callable[[], Result]], *, may_repeat: bool = True) -> Result:
+        """No time is given unless the survivors are right, and the allocator has all other blocks back.
+
+        A sample that leaves a few blocks in doubt is taken once more.
+        """
+        for is_last_try in (isinstance(self.heap, FlatHeap), True):
+            self._restore()
+            result, headers, excess = self.heap.sample(prepare())
+            audit.check_survivors(self.heap, headers)
+            if is_last_try or excess > DOUBTFUL_BLOCKS:
+                audit.check_balance(excess, exact=isinstance(self.heap, FlatHeap))
+            if not (excess and may_repeat):
+                break
+        return result
+
+    def _audit(self, build: str, guard: AbstractContextManager[None] | None = None) -> Trace:
+        """Drop the restored heap, with a stand-in for `free` that logs each block and destroys it."""
+        blocks = self._auditor.enter(self.heap)
+        with guard or nullcontext():
+            log = self._record(build)
+        trace = self._judge(log, log.addresses(layout.LOGGED_FREE) >> 3)
+        self._auditor.check_poison(self.heap, blocks)
+        return trace
+
+    def _audit_free_lists(self, heap: FlatHeap) -> None:
+        """The flat allocator is inlined into the timed code, so the free lists tell what that freed."""
         self._restore()
         with audit.recording(audit.log_room(heap)) as log:
             heap.drop()
             heap.driver.call("record_free_lists", heap.arena.start, heap.arena.end)
-        trace = self._judge(log, heap.addresses)
-        self._check_balance()
-        return trace
+        self._judge(log, self._auditor.numbers(log.addresses(layout.LOGGED_FREE)))
+        audit.check_balance(heap.excess_blocks())
 
-    def _observe_real(self) -> Trace:
-        """Run the timed code with a `free` that only takes notes."""
-        stand_in = self.heap.driver.address("record_free")
-        install(self.strategy)  # A library must be open before its calls can be diverted.
-        with foreign.interposed_free(stand_in):
-            log = self._record("timed", free=stand_in)
-        return self._judge(log, self.heap.block_addresses())
-
-    def _record(self, build: str, free: int = 0) -> Log:
+    def _audit_races(self, build: str, shared: NDArray[np.intp]) -> None:
+        """The loop has passed on one thread, so whatever goes wrong now is the work of the others."""
         self._restore()
-        install(self.strategy, build, free=free)
-        with audit.recording(audit.log_room(self.heap)) as log:
-            self.heap.drop(really_frees=False)
+        try:
+            with watch.watching(self.heap, shared, self._auditor) as pages:
+                self._audit(build, watch.guarded(self.heap.image, shared, pages, self._auditor))
+        except CellError as error:
+            if error.status == "not atomic":
+                raise
+            cause = "when another thread changes a shared count just before or after the loop does"
+            raise CellError("not atomic", f"{cause}: {error.detail}; decide by the atomic's own result") from None
+
+    def _record(self, build: str) -> Log:
+        stand_in = self._auditor.address("destroy")
+        with diverted(self.strategy, build, stand_in), audit.recording(audit.log_room(self.heap)) as log:
+            self.heap.drop()
         return log
 
-    def _judge(self, log: Log, of_blocks: NDArray[np.int64]) -> Trace:
-        freed = audit.blocks_at(log.addresses(layout.LOGGED_FREE), of_blocks)
-        audit.check_freed(self.heap, freed, log)
-        audit.check_survivors(self.heap)
-        finalized = log.addresses(layout.LOGGED_FINALIZER)
-        externals = audit.blocks_at(finalized, self.heap.addresses) if len(finalized) else freed[:0]
-        return Trace(freed[freed < self.heap.image.objects], externals, {})
-
-    def _check_balance(self) -> None:
-        if self.strategy.frees and isinstance(self.heap, FlatHeap):
-            audit.check_balance(self.heap.arena.blocks_in_use() - self._survivors)
+    def _judge(self, log: Log, freed: NDArray[np.intp]) -> Trace:
+        heap = self.heap
+        audit.check_freed(heap, freed, log)
+        audit.check_survivors(heap, heap.headers(heap.survivors))
+        finalized = self._auditor.numbers(log.addresses(layout.LOGGED_FINALIZER) - heap.prefix_bytes)
+        return Trace(freed[freed < heap.image.objects], finalized, log.events)
 
     def _restore(self) -> None:
         script = self._script if self.strategy.is_bound else None
-        install(self.strategy)
         self.heap.restore()
+        install(self.strategy)
         if script is not None:
             self._replayed = np.where(script < 0, layout.NULL, self.heap.addresses[script])
             STATE[State.CURSOR] = self._replayed.ctypes.data
-            self.heap.set_caches()
 
     @cached_property
     def _script(self) -> NDArray[np.intp]:
         """The objects that the guide decrements, with -1 after each call."""
-        guide = Trial(self.strategy._replace(is_bound=False), self.heap)
-        entries = guide._record("guide").entries
+        self.heap.restore()
+        self._auditor.enter(self.heap)
+        entries = self._record("guide").entries
         entries = entries[np.isin(entries & LOGGED_MASK, (layout.LOGGED_DECREMENT, layout.LOGGED_CALL))]
-        objects = audit.blocks_at(entries & ~LOGGED_MASK, self.heap.addresses)
-        script = np.where(entries & LOGGED_MASK == layout.LOGGED_CALL, -1, objects)
+        self._auditor.enter(self.heap, by_header=True)
+        script = np.where(
+            entries & LOGGED_MASK == layout.LOGGED_CALL, -1, self._auditor.numbers(entries & ~LOGGED_MASK)
+        )
         return np.append(script[1:], np.full(layout.LOOKAHEAD + 1, -1))

@@ -38,8 +38,7 @@ class Global(IntEnum):
     SMALL_CASCADES = 18  # The address of the table.
     LARGE_CASCADES = 19  # The end of the list, and of its room.
     LARGE_CASCADES_END = 20
-    FREES = 21  # Calls of the stand-in for `free`.
-    WORDS = 22
+    WORDS = 21
 
 
 class Note(IntEnum):

@@ -1,18 +1,17 @@
 """A compiled program in this process. Workers use this, so it brings in neither Numba nor the compiler."""
 
-import mmap
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dropbench.kernels.heap.arena import Arena
+from dropbench.kernels.heap.arena import Arena, untouched
 from dropbench.kernels.heap.install import install_function
-from dropbench.kernels.heap.reset import reset_allocator
+from dropbench.kernels.heap.real import reset_allocator
 from dropbench.kernels.layout import PAGE_SHIFT, WORD, State
 from dropbench.kernels.programs.globals import BUILT, SMALL_CASCADE, STATUS_AT, SYMBOL, WANTED_AT, Global
 from dropbench.kernels.toolchain.load import STATE, Library
@@ -35,10 +34,14 @@ class Layout(NamedTuple):
     sites: tuple[Cause, ...]
     has_stack_objects: bool
 
+    def as_json(self) -> bytes:
+        return json.dumps(self._asdict(), default=bytes.hex).encode()
 
-def _untouched(size_bytes: int) -> NDArray[np.int64]:
-    """Zeros that take no memory until they are written."""
-    return np.frombuffer(mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS), np.int64)
+    @classmethod
+    def of_json(cls, text: bytes) -> Self:
+        facts = json.loads(text)
+        facts |= {name: bytes.fromhex(facts[name]) for name in ("statics", "literals")}
+        return cls(**facts | {"sites": tuple(Cause(*site) for site in facts["sites"])})
 
 
 class Memory:
@@ -47,9 +50,9 @@ class Memory:
     def __init__(self, heap_bytes: int, stack_bytes: int, *, flat: bool, huge_pages: bool = False) -> None:
         self.heap_bytes, self.stack_bytes = heap_bytes, stack_bytes
         self.arena = Arena(FRAMES_BYTES + heap_bytes, huge_pages=huge_pages) if flat else None
-        self._frames = self.arena.words if self.arena else _untouched(FRAMES_BYTES)
+        self._frames = self.arena.words if self.arena else untouched(FRAMES_BYTES)
         self.frames = self._frames.ctypes.data
-        self.persistent = _untouched(heap_bytes // 2 + WORD)  # No object takes under two words.
+        self.persistent = untouched(heap_bytes // 2 + WORD)  # No object takes under two words.
 
     def reset(self) -> None:
         """Make the allocator forget earlier runs."""
@@ -166,7 +169,7 @@ def _count_once(program: Loaded, arg: int) -> tuple[Tally, bool]:
 def _counting(program: Loaded) -> Iterator[Counts]:
     """The counts are filled in at the end of the block."""
     words, counts = program.words, Counts()
-    small, large = np.zeros(SMALL_CASCADE, np.int64), _untouched(_LARGE_CASCADES * WORD)
+    small, large = np.zeros(SMALL_CASCADE, np.int64), untouched(_LARGE_CASCADES * WORD)
     words[Global.ALLOCATIONS : Global.RELEASES] = 0
     words[Global.PEAK_BYTES] = held = words[Global.LIVE_BYTES]
     words[Global.SMALL_CASCADES], words[Global.LARGE_CASCADES] = small.ctypes.data, large.ctypes.data

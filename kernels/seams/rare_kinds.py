@@ -4,7 +4,7 @@ from dropbench.kernels import layout
 from dropbench.kernels.intrinsics.machine import Address, call, load, native
 from dropbench.kernels.intrinsics.state import add, state
 from dropbench.kernels.layout import State
-from dropbench.kernels.objects import free_big, free_small, give_up, tag
+from dropbench.kernels.objects import free_block, free_small, give_up, tag
 from dropbench.workloads.graphs import kinds
 
 
@@ -12,7 +12,7 @@ from dropbench.workloads.graphs import kinds
 def release_rare(dead: Address) -> None:
     kind = tag(dead)
     if kind == kinds.BIGNUM:
-        free_big(load(dead + layout.LIMBS_AT))
+        free_block(load(dead + layout.LIMBS_AT))
     elif kind == kinds.EXTERNAL:
         call(load(load(dead + layout.CLASS_AT)), load(dead + layout.DATA_AT))
     elif kind in (kinds.TASK, kinds.PROMISE):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import binding
@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 
 from dropbench.kernels.layout import WORD, State
 from dropbench.kernels.toolchain import cache, llvm
-from dropbench.kernels.toolchain.shift import shifted
+from dropbench.kernels.toolchain.binary import shifted
+
+Result = TypeVar("Result")
 
 STATE = np.zeros(State.WORDS, np.int64)
 PROCESS = ctypes.CDLL(None)
@@ -42,7 +44,7 @@ def _offset_bytes() -> int:
     return _placement.randrange(_PLACEMENT_STEPS) * _PLACEMENT_STEP_BYTES if _placement else 0
 
 
-def on_kernel_thread(work: Callable[[], int]) -> int:
+def on_kernel_thread(work: Callable[[], Result]) -> Result:
     """All native code runs on one thread of its own, as a Lean program does.
 
     Its stack has the size that `threading.stack_size` held at the first call. And since allocators keep
@@ -72,6 +74,9 @@ class Library:
         self._engine.finalize_object()
         # Arguments that no function reads are pushed on the stack all the same, and move its frame down.
         self._padding = [0] * (_offset_bytes() // WORD)
+
+    def defines(self, name: str) -> bool:
+        return bool(self._engine.get_function_address(f"dropbench_{name}"))
 
     def address(self, name: str) -> int:
         """Of the function `dropbench_NAME`."""

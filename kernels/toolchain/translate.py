@@ -4,6 +4,7 @@ import importlib
 import inspect
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
@@ -53,6 +54,7 @@ def translate(source: str) -> Unit:
         with imported(Path(source), files) if is_file else nullcontext(importlib.import_module(source)) as module:
             natives = [value.definition for value in vars(module).values() if hasattr(value, "definition")]
             own = _strategy_functions(module)
+            natives = list(dict.fromkeys([*natives, *_natives_called_by([each.function for each in own])]))
             if not own + natives:
                 raise TypeError("it defines no function drop(root, parameter)")
             unit = binding.parse_assembly("")
@@ -91,6 +93,18 @@ def _strategy_functions(module: ModuleType) -> list[Definition]:
         Definition(f"dropbench_{name}", function, name == "allocate", ("alwaysinline",) if name in _INLINED else ())
         for name, function in functions.items()
     ]
+
+
+def _natives_called_by(functions: list[Any]) -> Iterator[Definition]:
+    """The `native` functions that these name, and that the helpers which they name do, however indirectly."""
+    for function in functions:  # It grows as helpers are found.
+        for value in map(function.__globals__.get, function.__code__.co_names):
+            definition = getattr(value, "definition", None)
+            helper = definition.function if definition else getattr(value, "py_func", None)
+            if helper and helper not in functions:
+                functions.append(helper)
+                if definition:
+                    yield definition
 
 
 def _translate_function(definition: Definition) -> binding.ModuleRef:

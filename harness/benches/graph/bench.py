@@ -18,6 +18,7 @@ class GraphBench(Bench):
         self,
         image: Path,
         driver: Path,
+        audit_code: Path,
         strategies: Sequence[Strategy],
         *,
         allocator: str,
@@ -29,10 +30,10 @@ class GraphBench(Bench):
         self._copies, self._churn = copies, churn
         self.heap: Heap
         if allocator_of(allocator).real:
-            self.heap = RealHeap(Image.load(image), Library(driver), cold=cold)
+            self.heap = RealHeap(Image.load(image), Library(driver), allocator_of(allocator).prefix_bytes, cold=cold)
         else:
             self.heap = FlatHeap(Image.load(image), Library(driver), cold=cold, huge_pages=huge_pages)
-        self._trials = [Trial(strategy, self.heap) for strategy in strategies]
+        self._trials = [Trial(strategy, self.heap, audit_code) for strategy in strategies]
 
     def check(self, cell: int) -> Mapping[str, float]:
         image = self.heap.image
@@ -45,7 +46,7 @@ class GraphBench(Bench):
 
     def sample(self, cell: int) -> Mapping[str, float]:
         trial = self._trials[cell]
-        phases = trial.time_churn() if self._churn and trial.strategy.frees else {}
+        phases = trial.time_churn() if self._churn else {}
         times = {"elapsed_ns": sum(phases.values()) if phases else trial.time_drop(), **phases}
         return {name: max(time_ns, 1) / self._copies for name, time_ns in times.items()}
 

@@ -10,7 +10,7 @@ from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
 from dropbench.harness.benches.graph.bench import GraphBench
 from dropbench.harness.host import require_memory
-from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog import builds, kept
 from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.heap.image import Image
 from dropbench.kernels.toolchain.build import Build
@@ -30,7 +30,7 @@ class GraphSubject(Subject):
     def __init__(self, case: Case, settings: Settings) -> None:
         super().__init__(case, settings)
         self.source = GraphSource(Spec.parse(case.spec))
-        self.strategies = [resolve(Spec.parse(cell.spec)) for cell in case.cells]
+        self.strategies = [resolve(Spec.parse(cell.spec), cell.revision, cell.kept) for cell in case.cells]
         if case.measure == "churn" and any(strategy.is_bound for strategy in self.strategies):
             raise InputError("the floor bounds a single drop; leave it out, or use --measure drop")
 
@@ -43,7 +43,10 @@ class GraphSubject(Subject):
 
     def builds(self) -> list[Build]:
         wanted = (builds.of_strategy(strategy, self.case.allocator).values() for strategy in self.strategies)
-        return [builds.driver(self.case.allocator), *(build for each in wanted for build in each)]
+        return [builds.driver(self.case.allocator), builds.AUDIT, *(build for each in wanted for build in each)]
+
+    def code(self, cell: int) -> str:
+        return self.case.cells[cell].kept or kept.keep(self.strategies[cell], self.case.allocator)
 
     def prepare(self, scratch: Path) -> Prepared:
         folder = scratch / digest(self.case.spec, self.case.measure)
@@ -68,8 +71,9 @@ class GraphSubject(Subject):
     def _save(self, copies: list[Graph], folder: Path) -> None:
         values, first = self.source.values, copies[0]
         require_memory(memory_to_measure(copies), self.case.workload)
-        Image.of(copies, values["placement"], values["seed"], bystanders=self.case.measure == "churn").save(folder)
-        facts = {"fingerprint": first.fingerprint(), "shape": shape_of(first), "copies": len(copies)}
+        image = Image.of(copies, values["placement"], values["seed"], bystanders=self.case.measure == "churn")
+        image.save(folder)
+        facts = {"fingerprint": image.fingerprint(), "shape": shape_of(first), "copies": len(copies)}
         (folder / "facts.json").write_text(json.dumps(facts))
 
     def _prepared(self, folder: Path) -> Prepared:
@@ -79,6 +83,7 @@ class GraphSubject(Subject):
             GraphBench,
             folder,
             builds.driver(allocator).entry(),
+            builds.AUDIT.entry(),
             [builds.built(strategy, allocator) for strategy in self.strategies],
             allocator=allocator,
             copies=facts["copies"],

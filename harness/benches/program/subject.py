@@ -8,10 +8,14 @@ from typing import NamedTuple
 from dropbench.errors import InputError
 from dropbench.harness.benches.base import Prepared, Subject
 from dropbench.harness.benches.program.bench import STACK_BYTES, Interpreted, ProgramBench, Variant
-from dropbench.kernels.catalog import builds
+from dropbench.kernels.catalog import builds, kept
 from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import resolve
+from dropbench.kernels.programs.globals import Global
+from dropbench.kernels.programs.loader import Layout
 from dropbench.kernels.programs.lowering.unit import Unit, lower
+from dropbench.kernels.toolchain import cache
+from dropbench.kernels.toolchain.binary import machine_digest
 from dropbench.kernels.toolchain.build import Build
 from dropbench.kernels.toolchain.cache import digest
 from dropbench.results.records import Case, Settings
@@ -52,9 +56,9 @@ class ProgramSubject(Subject):
         self.program = runnable(whole, entry, self.values["arg"] or 0)
         if self.values["arg"] is None:
             raise InputError(f"{case.workload} needs an argument; write it like {Path(spec.name).name}:arg=1000")
-        self.strategies = [resolve(Spec.parse(cell.spec)) for cell in case.cells]
+        self.strategies = [resolve(Spec.parse(cell.spec), cell.revision, cell.kept) for cell in case.cells]
         for cell, strategy in zip(case.cells, self.strategies, strict=True):
-            if strategy.is_bound or not strategy.frees:
+            if strategy.is_bound:
                 raise InputError(f"the strategy {cell.strategy} suits dead graphs only; leave it out for programs")
         arms = dict.fromkeys(cell.passes for cell in case.cells)
         self.arms = {arm: _lowered(self.program, whole.source, entry, arm) for arm in arms}
@@ -62,6 +66,8 @@ class ProgramSubject(Subject):
             if lowered.unit.layout.has_stack_objects and allocator_of(case.allocator).real:
                 after = f" after {arm}" if arm else ""
                 raise InputError(f"{case.workload} has stack objects{after}, which need -a flat, not {case.allocator}")
+        self.fingerprint = digest(show(self.program))
+        self._kept = {cell.kept: self._kept_variant(cell.kept) for cell in case.cells if cell.kept}
 
     @classmethod
     def keys(cls, spec: Spec) -> Mapping[str, Key]:
@@ -69,31 +75,57 @@ class ProgramSubject(Subject):
 
     def builds(self) -> list[Build]:
         allocator, units = self.case.allocator, [lowered.unit for lowered in self.arms.values()]
+        timed = (self._timed(number) for number, cell in enumerate(self.case.cells) if not cell.kept)
         loops = (build for each in self.strategies for build in builds.of_strategy(each, allocator).values())
-        return [*(unit.timed(allocator) for unit in units), *(unit.counting() for unit in units), *loops]
+        return [*timed, *(unit.counting() for unit in units), *loops, builds.AUDIT]
+
+    def code(self, cell: int) -> str:
+        """The program's own code counts too, so that a worse pass or lowering is a change like any other."""
+        if earlier := self.case.cells[cell].kept:
+            return earlier
+        timed, counting, layout, _ = self._variant(cell)
+        files = {"timed": cache.read(timed) or b"", "counting": cache.read(counting) or b""}
+        own = digest(machine_digest(files["timed"]), layout.statics, layout.literals, self._interface())
+        files |= {"layout": layout.as_json(), "interface": self._interface()}
+        return kept.keep(self.strategies[cell], self.case.allocator, own, files)
+
+    def _interface(self) -> bytes:
+        """What kept code must agree on with this run: the source program, and the places of its global words."""
+        return f"{self.fingerprint} {' '.join(f'{word.name}={word.value}' for word in Global)}".encode()
+
+    def _kept_variant(self, code: str) -> Variant:
+        files = kept.attachments_of(code)
+        if files.get("interface") != self._interface():
+            raise InputError(f"the kept code {code} is of another program than {self.case.workload} is now")
+        timed, counting = (cache.keep_entry(files[name]) for name in ("timed", "counting"))
+        return Variant(timed, counting, Layout.of_json(files["layout"]), None)
+
+    def _timed(self, cell: int) -> Build:
+        strategy, unit = self.strategies[cell], self.arms[self.case.cells[cell].passes].unit
+        return unit.timed(self.case.allocator, strategy.source if strategy.recycles else None)
+
+    def _variant(self, cell: int) -> Variant:
+        if earlier := self.case.cells[cell].kept:
+            return self._kept[earlier]
+        program, unit = self.arms[self.case.cells[cell].passes]
+        interpreted = _interpreted(program, self.values["entry"], self.values["arg"])
+        return Variant(self._timed(cell).entry(), unit.counting().entry(), unit.layout, interpreted)
 
     def prepare(self, scratch: Path) -> Prepared:
-        allocator, entry, arg = self.case.allocator, self.values["entry"], self.values["arg"]
-        variants: dict[ir.Program, Variant] = {}  # Passes that change nothing share one copy of the code.
-        for program, unit in self.arms.values():
-            if program not in variants:
-                code = unit.timed(allocator).entry(), unit.counting().entry()
-                variants[program] = Variant(*code, unit.layout, _interpreted(program, entry, arg))
-        numbers = {name: list(variants).index(lowered.program) for name, lowered in self.arms.items()}
-        cells = zip(self.case.cells, self.strategies, strict=True)
+        allocator, arg = self.case.allocator, self.values["arg"]
         bench = partial(
             ProgramBench,
-            list(variants.values()),
-            [(numbers[cell.passes], builds.built(strategy, allocator)) for cell, strategy in cells],
+            [(self._variant(cell), builds.built(each, allocator)) for cell, each in enumerate(self.strategies)],
+            builds.AUDIT.entry(),
             arg=arg,
             expected=self.values["expect"],
             heap_bytes=self.values["heap"],
-            flat=not allocator_of(allocator).real,
+            allocator=allocator,
             huge_pages=self.settings.huge_pages,
         )
         functions = [decl for decl in self.program.decls if isinstance(decl, ir.Def)]
         shape = {"functions": len(functions), "statements": sum(len([*instructions(f.body)]) for f in functions)}
-        return Prepared(bench, digest(show(self.program)), shape, TIMEOUT_S, stack_bytes=STACK_BYTES, countable=True)
+        return Prepared(bench, self.fingerprint, shape, TIMEOUT_S, stack_bytes=STACK_BYTES, countable=True)
 
 
 @lru_cache(maxsize=256)
@@ -106,6 +138,7 @@ def _lowered(program: ir.Program, _source: str, entry: str, passes: str) -> _Low
     return _Lowered(program, lower(program, entry))
 
 
+@lru_cache(maxsize=256)
 def _interpreted(program: ir.Program, entry: str, arg: int) -> Interpreted | None:
     for tried in (arg, *(small for small in SMALL_ARGS if small < arg)):
         try:

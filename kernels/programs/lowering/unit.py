@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dropbench.errors import InputError
 from dropbench.kernels.catalog import builds
-from dropbench.kernels.catalog.allocators import allocator_of
+from dropbench.kernels.catalog.allocators import DEFAULTS, allocator_of
 from dropbench.kernels.layout import FUNCTION_AT, WORD
 from dropbench.kernels.programs.globals import STATUS_AT, UNBUILT, WANTED_AT
 from dropbench.kernels.programs.loader import Layout
@@ -21,7 +21,8 @@ from dropbench.workloads.ir.walk import instructions
 MAX_INSTRUCTIONS, MAX_FUNCTION_INSTRUCTIONS, MAX_FUNCTIONS = 20_000, 5_000, 1_000
 
 _RUNTIME = tuple(
-    f"dropbench.kernels.runtime.{name}" for name in ("program.core", "program.routines", "program.phases", "heap")
+    f"dropbench.kernels.runtime.{name}"
+    for name in ("program.core", "program.routines", "program.phases", "clock", "callgrind")
 )
 _PHASES = ("guard", "start_up", "run")
 _GIVE_A_WORD = (
@@ -42,25 +43,31 @@ sys.setrecursionlimit(20_000)  # Numba recurses over a function's blocks.
 
 @dataclass(frozen=True)
 class Unit:
-    """Both kinds of build link the same translation of `python`. Neither depends on a strategy."""
+    """Both kinds of build link the same translation of `python`."""
 
     python: str
     llvm: str
     layout: Layout
 
-    def timed(self, allocator: str) -> Build:
-        """As it is measured."""
-        seams = *allocator_of(allocator).sources, builds.NO_PROBES
-        return self._build(seams, (*_PHASES, "run_under_callgrind", "free_persistent"))
+    def timed(self, allocator: str, recycler: str | None = None) -> Build:
+        """As it is measured. The source of a strategy that recycles is linked in whole, since it allocates too."""
+        seams: tuple[str, ...] = *allocator_of(allocator).sources, builds.NO_PROBES
+        exports: tuple[str, ...] = *_PHASES, "run_under_callgrind", "free_persistent"
+        if not allocator_of(allocator).real:
+            exports += "block_size", "free_block"  # For the check, which finds a real allocator's by name.
+        if recycler:
+            guard = ("dropbench.kernels.runtime.program.frames",) if self.layout.has_stack_objects else ()
+            seams, exports = (*guard, recycler, *seams, builds.RARE_KINDS), (*exports, "drop")
+        return self._build(seams, exports)
 
     def counting(self) -> Build:
         """With an allocator and probes that count, and with `dfs`: no count depends on the order of freeing."""
-        seams = "dropbench.kernels.runtime.program.tally", builds.DFS, builds.RARE_KINDS
-        return self._build(seams, (*_PHASES, "free_persistent", "counted_drop", "counted_free", "free_leaked"))
+        seams = "dropbench.kernels.runtime.program.tally", builds.DFS, builds.RARE_KINDS, DEFAULTS
+        return self._build(seams, (*_PHASES, "free_persistent", "counted_drop", "free_leaked"))
 
     def _build(self, seams: tuple[str, ...], exports: tuple[str, ...]) -> Build:
         own = generated(self.python, ".py"), generated(self.llvm, ".ll")
-        return Build((*own, *_RUNTIME, *seams), tuple(f"dropbench_{name}" for name in exports))
+        return Build((*own, *_RUNTIME, *seams), builds.symbols(*exports))
 
 
 def lower(program: ir.Program, entry: str) -> Unit:

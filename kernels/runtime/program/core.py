@@ -41,6 +41,7 @@ from dropbench.workloads.graphs import kinds
 _globals = address_of(place.SYMBOL)
 _copy = extern("memcpy")
 trap = extern("dropbench_trap", returns=False, cold=True)
+give_back = extern("dropbench_give_back", returns=False)
 
 
 @inline
@@ -241,3 +242,4 @@ def free_persistent(start: Address) -> None:
             free_small(dead)
         else:
             free_big(dead)
+    give_back()

@@ -60,6 +60,11 @@ def free_small(dead: Address) -> None:
     free_big(dead)
 
 
+@native("alwaysinline")
+def free_block(block: Address) -> None:
+    free_big(block)
+
+
 @inline
 def _enlist(manual: Address) -> None:
     older = load(word(Global.MANUAL))
@@ -110,10 +115,3 @@ def free_leaked() -> int:
         free_big(load(word(Global.MANUAL)))
         count += 1
     return count
-
-
-@native()
-def counted_free(block: Address) -> None:
-    """Stands in for a real allocator's `free` while timed code is checked."""
-    add(word(Global.FREES), 1)
-    _free(block)

@@ -15,7 +15,7 @@ from dropbench.workloads.ir.primitives import NAT_LIMIT, PRIMITIVES
 from dropbench.workloads.ir.syntax import ERASED, INTEGER_BYTES
 from dropbench.workloads.ir.text.parser import parse
 
-OURS = [name for name, each in STRATEGIES.items() if each.source and each.frees and not each.is_bound]
+OURS = [name for name, each in STRATEGIES.items() if each.source and not each.is_bound]
 
 
 @pytest.fixture(scope="module")

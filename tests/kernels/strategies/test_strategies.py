@@ -12,7 +12,7 @@ from dropbench.workloads.graphs.catalog import GENERATORS
 from dropbench.workloads.graphs.graph import SCALAR, assemble
 from dropbench.workloads.graphs.oracle import outcome
 
-ORDERED = [name for name in OURS if STRATEGIES[name].frees and not STRATEGIES[name].is_bound]
+ORDERED = [name for name in OURS if not STRATEGIES[name].is_bound]
 
 
 def spec_of(strategy, capacity):
@@ -31,6 +31,7 @@ def test_the_order_and_the_counts_left_are_the_models(strategy, graph, capacity)
     trace = trial(spec_of(strategy, capacity), heap).check()
     assert trace.freed.tolist() == model.order
     assert trace.events["overflows"] == model.overflows
+    trial(spec_of(strategy, capacity), heap).time_drop()
     survivors = np.setdiff1d(np.arange(len(graph)), model.order)
     assert heap.headers(survivors).astype(np.int32).tolist() == [model.counts[each] for each in survivors]
 
@@ -51,7 +52,7 @@ def test_every_loop_frees_the_oracles_set_on_every_allocator(allocator, graph):
     for strategy in OURS:
         loop = trial(strategy, heap)
         freed = loop.check().freed
-        assert sorted(freed) == (np.flatnonzero(outcome(graph).freed).tolist() if loop.strategy.frees else [])
+        assert sorted(freed) == np.flatnonzero(outcome(graph).freed).tolist()
         assert loop.time_drop() > 0
     heap.close()
 

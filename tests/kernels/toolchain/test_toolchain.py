@@ -53,7 +53,7 @@ def edited(module, old, new):
 @pytest.mark.parametrize("strategy", OURS)
 def test_a_timed_loop_calls_nothing_of_numbas(strategy):
     trial(strategy, heap_of(load_graph("list:n=1")))
-    build = builds.timed(STRATEGIES[strategy].source, "flat")
+    build = builds.of_strategy(STRATEGIES[strategy], "flat")["timed"]
     module = link.linked(build.units(), build.exports)
     called = set(re.findall(r"call [^@\n]*@([\w.]+)", str(module)))
     own = {name for name in called if name.startswith(("dropbench_", "llvm."))}
@@ -182,7 +182,8 @@ def test_numba_settings_have_caches_of_their_own_and_are_recorded(monkeypatch):
     (plain,) = compiled([optimised])
     assert cache.read(plain) != cache.read(usual)
     assert this_host().variables == {"NUMBA_OPT": "0"}
-    assert type(loop)(loop.strategy._replace(code={"timed": plain}), heap).time_drop() > 0
+    loop.strategy = loop.strategy._replace(code={"timed": plain})
+    assert loop.time_drop() > 0
 
 
 def test_a_disabled_jit_is_refused(tiny, monkeypatch):

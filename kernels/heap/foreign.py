@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dropbench.kernels.toolchain.load import PROCESS, address_in
+from dropbench.kernels.toolchain.binary import Elf
+from dropbench.kernels.toolchain.load import FREES, PROCESS, address_in
 
 _foreign_files: set[str] = set()
 
@@ -55,7 +56,7 @@ def _slots(_files: frozenset[str]) -> list[tuple[ctypes.c_int64, int]]:
 
     ctypes binds symbols at once, so the linker has filled in every such slot by now.
     """
-    frees = [address_in(PROCESS, name) for name in ("free", "free_sized", "mi_free") if hasattr(PROCESS, name)]
+    frees = [address_in(PROCESS, name) for name in FREES if hasattr(PROCESS, name)]
     # A Python that is not position-independent gives its own stub as `free`, where a library's calls go to libc's.
     frees.append(address_in(ctypes.CDLL("libc.so.6"), "free"))
     slots = []
@@ -63,20 +64,49 @@ def _slots(_files: frozenset[str]) -> list[tuple[ctypes.c_int64, int]]:
         if file in _files and permissions in ("r--p", "rw-p"):
             words = np.ctypeslib.as_array((ctypes.c_int64 * ((end - start) // 8)).from_address(start))
             for index in np.flatnonzero(np.isin(words, frees, kind="sort")).tolist():
-                page = ctypes.c_void_p(start + index * 8 & -mmap.PAGESIZE)
-                PROCESS.mprotect(page, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_WRITE)
+                _allow_writing(start + index * 8, 8)
                 slots.append((ctypes.c_int64.from_address(start + index * 8), int(words[index])))
     return slots
 
 
+def _allow_writing(address: int, size: int, besides: int = 0) -> None:
+    page = address & -mmap.PAGESIZE
+    PROCESS.mprotect(ctypes.c_void_p(page), address + size - page, mmap.PROT_READ | mmap.PROT_WRITE | besides)
+
+
+def bind(path: str, symbol: str, function: int) -> None:
+    """Send an opened library's calls of a symbol to this function."""
+    base = ctypes.c_int64.from_address(open_library(path)._handle).value  # A handle starts with the load address.
+    for offset in _imports(path).get(symbol, []):
+        _allow_writing(base + offset, 8)
+        ctypes.c_int64.from_address(base + offset).value = function
+
+
+@cache
+def _imports(path: str) -> dict[str, list[int]]:
+    return Elf(Path(path)).imports
+
+
+def own_frees(runtime: str | None) -> list[int]:
+    """The freeing functions of a mimalloc that is compiled into Lean's runtime, which calls them through no slot."""
+    library = open_runtime(runtime) if runtime else None
+    return [address_in(library, name) for name in ("mi_free", "mi_free_size") if library and hasattr(library, name)]
+
+
 @contextmanager
-def interposed_free(stand_in: int) -> Iterator[None]:
+def interposed_free(stand_in: int, runtime: str | None) -> Iterator[None]:
     """Send the frees of every opened library, and of those that it brought in, to another function."""
-    slots = _slots(frozenset(_foreign_files))
+    slots, jump = _slots(frozenset(_foreign_files)), b"\x48\xb8" + stand_in.to_bytes(8, "little") + b"\xff\xe0"
+    entries = {function: ctypes.string_at(function, len(jump)) for function in own_frees(runtime)}
     for slot, _ in slots:
         slot.value = stand_in
+    for function in entries:
+        _allow_writing(function, len(jump), mmap.PROT_EXEC)
+        ctypes.memmove(function, jump, len(jump))  # mov rax, stand_in; jmp rax
     try:
         yield
     finally:
         for slot, original in slots:
             slot.value = original
+        for function, code in entries.items():
+            ctypes.memmove(function, code, len(code))
