@@ -38,8 +38,17 @@ def numbered(commands: Sequence[str]) -> list[str]:
 def with_passes(cell: Cell) -> Cell:
     if not cell.passes:
         return cell
-    passes = "every compiler pass" if cell.passes == "all" else f"the compiler passes {cell.passes.replace(',', ', ')}"
-    return cell.model_copy(update={"description": f"{cell.description} The program first goes through {passes}."})
+    from dropbench.workloads.ir.passes.registry import PASSES
+
+    if cell.passes == "all":
+        words = ["The program first goes through every compiler pass."]
+    else:
+        names = cell.passes.split(",")
+        words = [f"The program first goes through the compiler pass{'es' if names[1:] else ''} {', '.join(names)}."]
+        words += [
+            f"{name}: {(PASSES[name].__doc__ or '').split('.')[0].replace('`', '')}." for name in dict.fromkeys(names)
+        ]
+    return cell.model_copy(update={"description": " ".join([cell.description, *words])})
 
 
 def described(case: Case, spec: Spec | None) -> Case:
