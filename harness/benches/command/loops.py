@@ -1,6 +1,7 @@
 """Putting each cell's strategy and allocator into its arm, by a preloaded library."""
 
 import os
+import shutil
 from pathlib import Path
 
 from dropbench.errors import CellError, InputError
@@ -9,6 +10,8 @@ from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.kept import keep
 from dropbench.kernels.catalog.strategies import find, resolve
 from dropbench.kernels.catalog.strategy import Strategy
+from dropbench.kernels.gate.verdict import Rejected, require
+from dropbench.kernels.lean.installation import Lean, find_lean
 from dropbench.kernels.lean.preload import preload, scout
 from dropbench.kernels.lean.runtimes import Runtime, require_called, runtimes_in
 from dropbench.kernels.process_layout import NOTES_VARIABLE
@@ -42,17 +45,34 @@ class Loops:
 
     def in_arm(self, cell: int, arm: Arm) -> Arm:
         """Raises CellError for a strategy that the gate rejects."""
-        strategy = self.strategies.get(cell)
+        if strategy := self.strategies.get(cell):
+            layout = "lean-mimalloc" if self._runtimes[0].has_mimalloc else "malloc"
+            try:
+                require(strategy, self._cells[cell].strategy, layout, any(map(_has_sticky_counts, self._runtimes)))
+            except Rejected as rejected:
+                raise CellError(rejected.status, rejected.detail) from None
         library = preload(strategy, self._allocator, self._runtimes)
         return _preloading(library, arm) if library else arm
 
     def noting(self, arm: Arm) -> Arm:
-        """The arm for an untimed run, in which its library notes what it did."""
-        _notes(arm).mkdir()
-        return arm._replace(exports={**arm.exports, NOTES_VARIABLE: str(_notes(arm))})
+        """The arm for an untimed run, which notes what its library did. For an allocator alone, the loader tells."""
+        notes = _notes(arm)
+        notes.mkdir()
+        if self.strategies:
+            return arm._replace(exports={**arm.exports, NOTES_VARIABLE: str(notes)})
+        logging = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(notes / "loader")} if arm.exports else {}
+        return arm._replace(exports={**arm.exports, **logging})
 
     def require_called(self, arm: Arm) -> None:
-        require_called(_notes(arm))
+        """Raise CellError unless the library took effect in the run that `noting` made."""
+        if self.strategies:
+            require_called(_notes(arm))
+        elif arm.exports:
+            started = b"calling init: " + os.fsencode(arm.exports["LD_PRELOAD"].split(os.pathsep)[0])
+            if not any(started in log.read_bytes() for log in _notes(arm).iterdir()):
+                raise CellError(
+                    "not called", "no process loaded the allocator, as a static program cannot; leave out -a"
+                )
 
 
 def _strategy_of(cell: Cell) -> Strategy:
@@ -63,6 +83,14 @@ def _strategy_of(cell: Cell) -> Strategy:
     if find(spec).is_bound:
         raise InputError(f"{cell.strategy} is a bound, and cannot free a program's objects; leave it out")
     return find(spec) if find(spec).is_lean else resolve(spec, cell.revision)
+
+
+def _has_sticky_counts(runtime: Runtime) -> bool:
+    """By the headers of the installation that holds it. An executable is taken to be the installed Lean's work."""
+    for folder in runtime.path.parents:
+        if (folder / "include/lean/lean.h").is_file():
+            return Lean(folder).has_sticky_counts
+    return bool(shutil.which("lean")) and find_lean().has_sticky_counts
 
 
 def _notes(arm: Arm) -> Path:

@@ -34,7 +34,9 @@ class Circumstances(NamedTuple):
 
 
 def choose(arms: Sequence[Behaviour], given: Circumstances) -> Method:
-    """From the behaviour of each arm."""
+    """From the behaviour of each arm that passed."""
+    if not arms:
+        return Method(False, 0, False, "wall", 1, "Nothing was timed, because no arm passed its untimed run.")
     pinned = not any(map(is_parallel, arms))
     lengths_s = [(arm.usage.cpu_ns if pinned and not waits(arm) else arm.usage.wall_ns) / 1e9 for arm in arms]
     repeats = max(1, round(ROUND_S / sum(length_s + START_S for length_s in lengths_s)))

@@ -26,13 +26,14 @@ class Prover:
     def __init__(self, apart: Apart, circumstances: Circumstances, *, ignore_failure: bool) -> None:
         self.behaviours: dict[int, Behaviour] = {}  # By cell, for those that passed.
         self.failures: dict[int, CellError] = {}
+        self.counts: dict[int, dict[str, float]] = {}
         self.printed: dict[str, Printed] = {}  # By stream, where stock runs agree.
-        self._apart, self._circumstances, self._ignore_failure = apart, circumstances, ignore_failure
+        self._apart, self.circumstances, self._ignore_failure = apart, circumstances, ignore_failure
 
     def watch(self, arm: Arm) -> Behaviour:
         """How a command behaves with no loop of ours. Raises CellError if it fails."""
         behaviour = self._watch_once(arm)
-        if waits(behaviour) and not obstacle([behaviour._replace(waiting_share=0)], self._circumstances):
+        if waits(behaviour) and not obstacle([behaviour._replace(waiting_share=0)], self.circumstances):
             return self._watch_once(arm)  # It may only have waited for files that are in memory now.
         return behaviour
 
@@ -47,11 +48,13 @@ class Prover:
             raise CellError(failure.status, f"{failure.detail}; to time it anyway, add --ignore-failure")
         return behaviour
 
-    def prove_commands(self, arms: Mapping[int, Arm]) -> None:
-        """Each arm is a command of its own, and need only succeed."""
+    def prove_commands(self, arms: Mapping[int, Arm], require_called: Callable[[Arm], None]) -> None:
+        """Each arm is a command of its own, and need only succeed with its allocator."""
         for cell, arm in arms.items():
             try:
-                self.behaviours[cell] = self.watch(arm)
+                behaviour = self.watch(arm)
+                require_called(arm)
+                self.behaviours[cell] = behaviour
             except CellError as error:
                 self.failures[cell] = error
 
@@ -86,7 +89,7 @@ class Prover:
 
     def _run_all(self, arms: list[Arm], seen: Behaviour) -> list[Outcome]:
         """Arms that may overlap get a core each."""
-        may_overlap = not obstacle([seen] * len(arms), self._circumstances) and not is_parallel(seen)
+        may_overlap = not obstacle([seen] * len(arms), self.circumstances) and not is_parallel(seen)
         pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) if may_overlap else 1)
         try:
             return list(pool.map(lambda arm: self._apart.call(run_alone, arm), arms))
@@ -101,8 +104,17 @@ class Prover:
         statuses = {cell: behaviour.usage.status for cell, behaviour in self.behaviours.items()}
         return Expected(statuses, self.printed, stock_cells)
 
-    def count_by_callgrind(self, arm: Arm, status: int) -> int:
-        """The instructions of all the command's processes. Dumping at each fork keeps a parent's out of its child's."""
+    def count_instructions(self, arms: Mapping[int, Arm]) -> None:
+        """Of each arm that has passed, by callgrind."""
+        for cell, behaviour in list(self.behaviours.items()):
+            try:
+                self.counts[cell] = {"instructions": self._by_callgrind(arms[cell], behaviour.usage.status)}
+            except CellError as error:
+                self.failures[cell] = error
+                del self.behaviours[cell]
+
+    def _by_callgrind(self, arm: Arm, status: int) -> int:
+        """Of all the command's processes. Dumping at each fork keeps a parent's count out of its child's."""
         dumps = arm.output.with_name("callgrind")
         dumps.mkdir()
         options = ["--tool=callgrind", "--quiet", "--trace-children=yes", "--dump-before=fork"]

@@ -28,8 +28,6 @@ from dropbench.results.folder import PLAN
 from dropbench.results.records import Case, CommandFacts, Settings
 from dropbench.workloads.spec import Key, Spec
 
-_NOT_TIMED = Method(False, 0, False, "wall", 1, "Nothing was timed, because no arm passed its untimed run.")
-
 
 class CommandSubject(Subject):
     """One command under several loops, or several commands."""
@@ -85,41 +83,34 @@ class CommandSubject(Subject):
         folder.mkdir(parents=True)
         if self.setup.input:
             shutil.copyfile(self.setup.input, folder / "input")
-        arms = {cell: self._arm(command, folder, cell) for cell, command in enumerate(commands)}
-        before = {path: path.stat().st_ctime_ns for path in self.named_files()}
-        given = Circumstances(
-            self.settings.turns, bool(self.setup.prepare), self.setup.copy_project, free_memory_bytes()
-        )
+        changed_ns = {path: path.stat().st_ctime_ns for path in self.named_files()}
+        prover, arms = self._prove(commands, folder)
+        if self.earlier and (facts := self.earlier.command):  # A run is timed in one way from start to end.
+            method, files = Method(*(getattr(facts, name) for name in Method._fields)), facts.files
+        else:
+            method = choose(list(prover.behaviours.values()), prover.circumstances)
+            # A file that the command has changed is its output, and no part of the workload.
+            files = [str(path) for path, ns in changed_ns.items() if path.is_file() and path.stat().st_ctime_ns == ns]
+        arms |= {cell: limited(arms[cell], seen) for cell, seen in prover.behaviours.items()}
+        bench = partial(CommandBench, arms, method, prover.expected(self.loops.stock_cells))
+        fingerprint = digest(*self.loops.identities(), *map(_content, [*files, str(arms[0].input)]))
+        return Prepared(bench, fingerprint, {}, math.inf, together=True, proof=_proof(prover, arms, method, files))
+
+    def _prove(self, commands: list[str], folder: Path) -> tuple[Prover, dict[int, Arm]]:
+        """Make the untimed runs. Gives what they showed, and the arms as they are to be timed."""
+        setup, arms = self.setup, {cell: self._arm(command, folder, cell) for cell, command in enumerate(commands)}
+        given = Circumstances(self.settings.turns, bool(setup.prepare), setup.copy_project, free_memory_bytes())
         with Apart() as apart:
             prover = Prover(apart, given, ignore_failure=self.settings.ignore_failure)
             if self.loops.strategies:
                 arms = self._prove_loops(prover, arms, self._arm(commands[0], folder, len(arms)))
             else:
                 arms = {cell: self.loops.in_arm(cell, arm) for cell, arm in arms.items()}
-                prover.prove_commands(arms)
-            counts = {cell: self._counts(prover, cell, arms[cell]) for cell in list(prover.behaviours)}
-        files = [
-            str(path) for path, ctime_ns in before.items() if path.is_file() and path.stat().st_ctime_ns == ctime_ns
-        ]
-        method = choose(list(prover.behaviours.values()), given) if prover.behaviours else _NOT_TIMED
-        if self.earlier and (facts := self.earlier.command):  # A run is timed in one way from start to end.
-            files, method = facts.files, Method(*(getattr(facts, name) for name in Method._fields))
-        timed = arms | {cell: limited(arms[cell], seen) for cell, seen in prover.behaviours.items()}
-        proof = Proof(
-            counts={cell: counts[cell] for cell in prover.behaviours},
-            failures={cell: (error.status, error.detail) for cell, error in prover.failures.items()},
-            sample_s={cell: seen.usage.wall_ns / 1e9 * method.repeats for cell, seen in prover.behaviours.items()},
-            facts=CommandFacts(
-                **method._asdict(),
-                compared=list(prover.printed),
-                endings={cell: ending(arm.output) for cell, arm in arms.items()},
-                files=files,
-            ),
-            outputs={f"{cell}-{stream}.txt": arm.output / stream for cell, arm in arms.items() for stream in STREAMS},
-        )
-        fingerprint = digest(*self.loops.identities(), *map(_content, [*files, str(arms[0].input)]))
-        bench = partial(CommandBench, timed, method, prover.expected(self.loops.stock_cells))
-        return Prepared(bench, fingerprint, {}, math.inf, together=True, proof=proof)
+                noting = {cell: self.loops.noting(arm) for cell, arm in arms.items()}
+                prover.prove_commands(noting, self.loops.require_called)
+            if self._needs_callgrind and not self.earlier:
+                prover.count_instructions(arms)
+        return prover, arms
 
     def _arm(self, command: str, folder: Path, number: int) -> Arm:
         """All paths of one kind are of one length, since the environment decides where a process's stack starts."""
@@ -157,14 +148,16 @@ class CommandSubject(Subject):
         prover.prove_loops(noting, stock, seen, second, self.loops.require_called)
         return plain | arms
 
-    def _counts(self, prover: Prover, cell: int, arm: Arm) -> dict[str, float]:
-        if self._needs_callgrind and not self.earlier:
-            try:
-                return {"instructions": prover.count_by_callgrind(arm, prover.behaviours[cell].usage.status)}
-            except CellError as error:
-                prover.failures[cell] = error
-                del prover.behaviours[cell]
-        return {}
+
+def _proof(prover: Prover, arms: Mapping[int, Arm], method: Method, files: list[str]) -> Proof:
+    endings = {cell: ending(arm.output) for cell, arm in arms.items()}
+    return Proof(
+        counts={cell: prover.counts.get(cell, {}) for cell in prover.behaviours},
+        failures={cell: (error.status, error.detail) for cell, error in prover.failures.items()},
+        sample_s={cell: seen.usage.wall_ns / 1e9 * method.repeats for cell, seen in prover.behaviours.items()},
+        facts=CommandFacts(**method._asdict(), compared=list(prover.printed), endings=endings, files=files),
+        outputs={f"{cell}-{stream}.txt": arm.output / stream for cell, arm in arms.items() for stream in STREAMS},
+    )
 
 
 def _content(path: str) -> str:

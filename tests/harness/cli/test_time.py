@@ -143,3 +143,11 @@ def test_a_loop_goes_into_lean_itself_and_fails_where_no_lean_runs(cli, tmp_path
     assert table["status"].tolist() == ["ok", "ok", "not called", "not called"]
     assert (facts.compared, facts.endings[1]) == (["stdout", "stderr"], "1000")
     assert json.loads(Path("out/plan.json").read_bytes())["cases"][0]["allocator"] == "own"
+
+
+@pytest.mark.needs("mimalloc")
+def test_an_allocator_goes_into_every_command_or_fails_one_that_cannot_take_it(cli):
+    commands = ["MIMALLOC_VERBOSE=1 /bin/true", ": the shell needs no new process"]
+    assert cli("time", *commands, "-a", "mimalloc", "--workers", "1", "--out", "out").returncode == 3
+    table, facts = outcome()
+    assert (table["status"].tolist(), "mimalloc" in facts.endings[0]) == (["ok", "not called"], True)

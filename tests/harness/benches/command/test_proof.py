@@ -64,5 +64,7 @@ def test_each_timed_run_is_checked_but_a_change_in_the_stock_output_blames_no_lo
 @pytest.mark.needs("valgrind")
 def test_callgrind_counts_the_processes_that_a_command_starts(apart, arm):
     prover = Prover(apart, USUAL, ignore_failure=False)
-    few, many = (prover.count_by_callgrind(arm(f"seq 0.5 {last} | cat"), 0) for last in (1, 2000))
-    assert many > few + 2000 * 100
+    arms = {last: arm(f"seq 0.5 {last} | cat") for last in (1, 2000)}
+    prover.prove_commands(arms, lambda _: None)
+    prover.count_instructions(arms)
+    assert prover.counts[2000]["instructions"] > prover.counts[1]["instructions"] + 2000 * 100
