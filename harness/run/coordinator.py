@@ -103,7 +103,7 @@ class Coordinator:
         self._keep(f"{stage}-{index:04}", Batch(workers=[worker]))
 
     def _time_by_pyperf(self) -> None:
-        from dropbench.harness.run.pyperf_runner import time_cell
+        from dropbench.harness.run.workers.pyperf_runner import time_cell
 
         lacking = [(case, cell) for case, check in self.run.checks.items() for cell in check.counts]
         done = {(timing.case, timing.cell) for worker in self.run.workers for timing in worker.timings}

@@ -14,9 +14,9 @@ from dropbench.harness.benches.base import Prepared
 from dropbench.harness.benches.subjects import subject_of
 from dropbench.harness.host import require_memory
 from dropbench.harness.plan.provenance import this_host
-from dropbench.harness.run import callgrind
-from dropbench.harness.run.supervisor import Supervisor
-from dropbench.harness.run.worker import Job, Mode, Report, Surroundings, Task
+from dropbench.harness.run.workers import callgrind
+from dropbench.harness.run.workers.supervisor import Supervisor
+from dropbench.harness.run.workers.worker import Job, Mode, Report, Surroundings, Task
 from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.toolchain import cache

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import pyperf
 
-from dropbench.harness.run import supervisor, worker
-from dropbench.harness.run.whereabouts import Whereabouts
+from dropbench.harness.run.workers import supervisor, worker
+from dropbench.harness.run.workers.whereabouts import Whereabouts
 
 if TYPE_CHECKING:
     from dropbench.harness.run.station import Station

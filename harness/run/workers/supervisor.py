@@ -15,8 +15,8 @@ from typing import BinaryIO
 
 import psutil
 
-from dropbench.harness.run.whereabouts import NOWHERE, Step, Whereabouts
-from dropbench.harness.run.worker import EXIT_UNFIT, JOB_FILE, REPORTS_FILE, Job, Report, Task
+from dropbench.harness.run.workers.whereabouts import NOWHERE, Step, Whereabouts
+from dropbench.harness.run.workers.worker import EXIT_UNFIT, JOB_FILE, REPORTS_FILE, Job, Report, Task
 from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED
 
 ROOMY_STACK_BYTES = 2 << 30
@@ -148,7 +148,7 @@ class Supervisor:
     def _attempt(self) -> Iterator[Report]:
         with tempfile.TemporaryDirectory(prefix="dropbench-worker-") as name:
             folder, done = Path(name), set()
-            command = [*self._launcher, *python_command("dropbench.harness.run.worker"), name]
+            command = [*self._launcher, *python_command("dropbench.harness.run.workers.worker"), name]
             with (
                 (folder / REPORTS_FILE).open("x+b") as file,
                 started(command, self._environment, folder, self._job) as watch,

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dropbench.harness.host import is_x86
-from dropbench.harness.run.supervisor import Supervisor, SurroundingsError, without
-from dropbench.harness.run.worker import Job, Surroundings
+from dropbench.harness.run.workers.supervisor import Supervisor, SurroundingsError, without
+from dropbench.harness.run.workers.worker import Job, Surroundings
 from dropbench.kernels.toolchain import cache
 from dropbench.results.records import Place
 

@@ -21,7 +21,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 from dropbench.errors import CellError, InputError
 from dropbench.harness.benches.base import Bench, Prepared
-from dropbench.harness.run.whereabouts import Whereabouts
+from dropbench.harness.run.workers.whereabouts import Whereabouts
 from dropbench.kernels.catalog.allocators import Allocator
 from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED
 from dropbench.kernels.toolchain.load import vary_placement

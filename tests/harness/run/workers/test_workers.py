@@ -13,8 +13,8 @@ from scripted_bench import scripted
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
 from dropbench.harness.run.station import Process, Station
-from dropbench.harness.run.supervisor import Supervisor, SurroundingsError
-from dropbench.harness.run.worker import Task, order_of
+from dropbench.harness.run.workers.supervisor import Supervisor, SurroundingsError
+from dropbench.harness.run.workers.worker import Task, order_of
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_what_a_cell_does_to_its_worker_is_its_status_and_costs_no_other(job):
 def test_a_frozen_run_tries_its_worker_again_and_does_not_count_the_pause(job, tmp_path):
     (tmp_path / "job").write_bytes(pickle.dumps(job("once('asleep') and time.sleep(0.7)", timeout_s=1)))
     supervise = (
-        "import pickle; from dropbench.harness.run.supervisor import Supervisor;"
+        "import pickle; from dropbench.harness.run.workers.supervisor import Supervisor;"
         "(report,) = Supervisor(*pickle.load(open('job', 'rb'))).reports(); print(report.result.samples['value'])"
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

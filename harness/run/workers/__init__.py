@@ -1,0 +1,1 @@
+"""The processes that check, count and time, and what watches over them."""
