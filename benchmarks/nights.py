@@ -27,7 +27,7 @@ SMALL, LARGE = "tree:n=16K", "tree:n=1M,placement=shuffled"
 # This is dfs, which then waits for a share of the time that it took. So its slowdown is known, whatever the host does.
 # The stores never run. They only change the machine code, and move the loop within it.
 LOOP = """
-from time import CLOCK_MONOTONIC
+from time import CLOCK_THREAD_CPUTIME_ID
 
 from dropbench.kernels.intrinsics.machine import extern, inline, load, stack_words, store
 from dropbench.kernels.objects import NULL, children, decrement, is_last_reference, pop, push, release
@@ -37,7 +37,7 @@ clock_gettime = extern("clock_gettime")
 
 @inline
 def now_ns(clock):
-    clock_gettime(CLOCK_MONOTONIC, clock)
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, clock)
     return load(clock) * 1_000_000_000 + load(clock + 8)
 
 

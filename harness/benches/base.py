@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -28,6 +29,10 @@ class Bench(ABC):
     @abstractmethod
     def sample(self, cell: int) -> Mapping[str, float]:
         """Restore, then time once. Gives `elapsed_ns`, and any phases under other names ending in `_ns`."""
+
+    def sample_within(self, cell: int, turn: AbstractContextManager[None]) -> Mapping[str, float]:
+        """`sample`, with just the timed part inside `turn`. It is needed if `Prepared.heap_bytes` is set."""
+        raise NotImplementedError
 
     def round(self, cells: Sequence[int]) -> Mapping[int, Mapping[str, float] | CellError]:
         """Time these cells at once, starting in this order, if `Prepared.together`. An error fails its cell alone."""
@@ -70,6 +75,7 @@ class Prepared(NamedTuple):
     exits: Mapping[int, tuple[str, str]] = {}  # The status and detail that an exit of native code stands for.
     # Its bench times a whole round at once, in processes of their own. It pins them and times them out itself.
     together: bool = False
+    heap_bytes: int = 0  # Set if forked copies of its bench can take turns, each with a heap of this size.
     proof: Proof | None = None  # With one, no worker checks or counts the case.
 
 

@@ -8,7 +8,7 @@ Its check and its workers name the host, and are stored together or not at all.
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -102,11 +102,12 @@ def _measure_case(plan_json: str, case: int, to_confirm: list[int], share: float
             raise InputError(f"{name} has other kernel sources than the client; install the same dropbench")
         station.compile()
         coordinator = Coordinator(Run(Path(folder), plan, {}, []), station, Progress(quiet=True), lambda *_: None)
-        coordinator.check(Path(folder, "scratch"))
-        if to_confirm:
-            coordinator.confirm({case: to_confirm}, share)
-        else:
-            coordinator.time(share)
+        with closing(station):
+            coordinator.check(Path(folder, "scratch"))
+            if to_confirm:
+                coordinator.confirm({case: to_confirm}, share)
+            else:
+                coordinator.time(share)
     check = coordinator.run.checks[case]
     return Batch(checks=[check], workers=coordinator.run.workers).model_dump_json(), _packed(check.codes.values())
 

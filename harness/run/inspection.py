@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,6 @@ def inspect_workload(
     plan = make_plan("run", suite, command="inspect")
     station = Station(plan, [0])
     station.compile()
-    with tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="dropbench-heaps-") as scratch, closing(station):
         facts = station.subjects[0].inspect(Path(scratch), lambda prepared: station.inspect(0, prepared), order=order)
     return {"workload": plan.cases[0].workload, "strategy": plan.cases[0].cells[0].strategy, **facts}

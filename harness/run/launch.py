@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -49,7 +49,7 @@ def execute(
         run = _open_run(plan, folder, progress)
         on_start(folder)
         try:
-            with _scratch_in(folder) as scratch:
+            with _scratch_in(folder) as scratch, closing(station):
                 return Coordinator(run, station, progress, partial(write_batch, folder)).measure(scratch)
         except InputError:
             if not (folder / SAMPLES).exists():  # A file turned out bad. Leave nothing in the way of the next try.

@@ -12,9 +12,10 @@ from dropbench.errors import CellError
 from dropbench.files import write_atomically
 from dropbench.harness.benches.base import Prepared
 from dropbench.harness.benches.subjects import subject_of
-from dropbench.harness.host import require_memory
+from dropbench.harness.host import free_memory_bytes, require_memory
 from dropbench.harness.plan.provenance import this_host
 from dropbench.harness.run.workers import callgrind
+from dropbench.harness.run.workers.nursery import Nursery
 from dropbench.harness.run.workers.supervisor import Supervisor
 from dropbench.harness.run.workers.worker import Job, Mode, Report, Surroundings, Task
 from dropbench.kernels.catalog.allocators import allocator_of
@@ -33,6 +34,7 @@ BUDGET_S, ROUNDS_PER_BUDGET_SECOND = 1.5, 24
 STAY_S, MOST_ROUNDS, USUAL_WORKERS = 0.12, 24, 10
 # A sample this long dwarfs the first touch of code and stack, and needs no warm-up.
 LONG_SAMPLE_S = 0.01
+TURNS_BYTES, MOST_IN_TURNS = 16 << 20, 16
 # Python's other variables change how a worker allocates, warns or ends.
 _PYTHONS_PLACES = ("PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE")
 
@@ -56,6 +58,7 @@ class Station:
         self.prepared: dict[int, Prepared] = {}
         self._builds: dict[int, str] = {}  # By case, a digest of all its object code.
         self._processes: dict[int, Process] = {}
+        self._nurseries: dict[Process, Nursery] = {}
         self._blank_checks: dict[int, Check] = {}
         for case, subject in self.subjects.items():
             require_memory(subject.memory_bytes(), plan.cases[case].workload)
@@ -127,10 +130,19 @@ class Station:
                 "failures": _failures(own),
                 "sample_s": {cell: each.sample_s for cell, each in sound.items()},
                 "timed_s": {cell: each.timed_s for cell, each in sound.items()},
+                "takes_turns": self._takes_turns(report.case, [each.timed_s for each in sound.values()]),
                 "spent_s": blank.spent_s + time.monotonic() - started,
             }
             yield Check.model_validate(dict(blank) | found)
             started = time.monotonic()
+
+    def _takes_turns(self, case: int, timed_s: list[float]) -> bool:
+        """For a heap that outgrows the caches, whose drop spans many slices, and that fits in memory once a cell."""
+        heap_bytes = self.prepared[case].heap_bytes
+        is_allowed = self.settings.turns and self.settings.runner == "paired" and hasattr(os, "sched_getaffinity")
+        is_large = heap_bytes >= TURNS_BYTES and max(timed_s, default=0) >= LONG_SAMPLE_S
+        room_bytes = self.subjects[case].memory_bytes() + 2 * len(timed_s) * heap_bytes
+        return is_allowed and is_large and 1 < len(timed_s) <= MOST_IN_TURNS and room_bytes < free_memory_bytes()
 
     def inspect(self, case: int, prepared: Prepared) -> Mapping[str, Any]:
         (supervisor,) = self._supervisors("inspect", [Task(case, self._take(case, prepared), (0,))])
@@ -169,7 +181,13 @@ class Station:
     def time(self, cells: Cells, checks: Mapping[int, Check], index: int, stage: Stage) -> Worker:
         """Time these cells in one fresh worker."""
         tasks = [
-            Task(case, self.prepared[case], tuple(own), *rounds_for(own, checks[case], self.settings))
+            Task(
+                case,
+                self.prepared[case],
+                tuple(own),
+                *rounds_for(own, checks[case], self.settings),
+                checks[case].takes_turns,
+            )
             for case, own in cells.items()
         ]
         seed = self.settings.seed * len(get_args(Stage)) + get_args(Stage).index(stage)
@@ -210,8 +228,16 @@ class Station:
         return Job(mode, tasks, surroundings), inherited | own | variables
 
     def _supervisors(self, mode: Mode, tasks: list[Task], index: int = 0, seed: int = 0) -> list[Supervisor]:
-        jobs = (self.job(mode, process, own) for process, own in self._by_process(tasks).items())
-        return [Supervisor(job._replace(worker=index, seed=seed), environment) for job, environment in jobs]
+        supervisors = []
+        for process, own in self._by_process(tasks).items():
+            job, environment = self.job(mode, process, own)
+            nursery = self._nurseries.setdefault(process, Nursery(environment))
+            supervisors.append(Supervisor(job._replace(worker=index, seed=seed), nursery))
+        return supervisors
+
+    def close(self) -> None:
+        for nursery in self._nurseries.values():
+            nursery.close()
 
     def _by_process(self, tasks: list[Task]) -> dict[Process, list[Task]]:
         shared = defaultdict(list)

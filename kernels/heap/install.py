@@ -9,13 +9,17 @@ from dropbench.kernels.catalog.strategy import Strategy
 from dropbench.kernels.heap import foreign
 from dropbench.kernels.layout import NULL, State
 from dropbench.kernels.process_layout import LOOP
-from dropbench.kernels.toolchain.load import FREES, STATE, Library, address_in
+from dropbench.kernels.toolchain.load import FREES, STATE, Copies, Library, address_in
 
 
 @cache
+def _copies(entry: Path, free: int) -> Copies:
+    return Copies(entry, dict.fromkeys(FREES, free) if free else {})
+
+
 def loaded(entry: Path, free: int) -> Library:
     """Equal builds share one copy, and so one placement in memory. A copy may call another function to free."""
-    return Library(entry, dict.fromkeys(FREES, free) if free else {})
+    return _copies(entry, free).current()
 
 
 def install(strategy: Strategy, build: str = "timed", *, free: int = NULL) -> None:

@@ -41,6 +41,18 @@ class Trial:
     def time_drop(self, by: str = "drop_roots") -> int:
         return self._sample(lambda: partial(self.heap.drop, by), may_repeat=by == "drop_roots")
 
+    def time_drop_within(self, turn: AbstractContextManager[None]) -> int:
+        """Only the drop is inside `turn`. If it leaves a few blocks in doubt, one more settles that, untimed."""
+        self._restore()
+        with turn:
+            elapsed_ns, headers, excess = self.heap.sample(self.heap.drop)
+        audit.check_survivors(self.heap, headers)
+        if isinstance(self.heap, FlatHeap) or excess > DOUBTFUL_BLOCKS:
+            audit.check_balance(excess, exact=isinstance(self.heap, FlatHeap))
+        elif excess:
+            self.time_drop()
+        return elapsed_ns
+
     def time_churn(self) -> dict[str, int]:
         allocator = loaded(self.strategy.code["timed"], layout.NULL) if self.strategy.recycles else self.heap.driver
         return self._sample(partial(self.heap.churning, allocator))

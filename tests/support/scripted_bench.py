@@ -30,6 +30,10 @@ class ScriptedBench(Bench):
         names = {"os": os, "signal": signal, "time": time, "once": self.once, "libc": ctypes.CDLL(None)}
         return {"elapsed_ns": 1, "value": eval(self.scripts[cell], names), "pid": os.getpid()}
 
+    def sample_within(self, cell, turn):
+        with turn:
+            return self.sample(cell)
+
     def close(self):
         pass
 

@@ -1,6 +1,7 @@
 """A graph in a worker."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,9 @@ class GraphBench(Bench):
         phases = trial.time_churn() if self._churn else {}
         times = {"elapsed_ns": sum(phases.values()) if phases else trial.time_drop(), **phases}
         return {name: max(time_ns, 1) / self._copies for name, time_ns in times.items()}
+
+    def sample_within(self, cell: int, turn: AbstractContextManager[None]) -> Mapping[str, float]:
+        return {"elapsed_ns": max(self._trials[cell].time_drop_within(turn), 1) / self._copies}
 
     def run_under_callgrind(self, cell: int) -> None:
         self._trials[cell].time_drop(by="drop_roots_counted")

@@ -74,6 +74,7 @@ class GraphSubject(Subject):
         image = Image.of(copies, values["placement"], values["seed"], bystanders=self.case.measure == "churn")
         image.save(folder)
         facts = {"fingerprint": image.fingerprint(), "shape": shape_of(first), "copies": len(copies)}
+        facts["heap_bytes"] = 0 if self.case.measure == "churn" else sum(int(copy.sizes.sum()) for copy in copies)
         (folder / "facts.json").write_text(json.dumps(facts))
 
     def _prepared(self, folder: Path) -> Prepared:

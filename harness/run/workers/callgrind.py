@@ -4,10 +4,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from dropbench.harness.host import is_x86
+from dropbench.harness.run.workers.nursery import Nursery
 from dropbench.harness.run.workers.supervisor import Supervisor, SurroundingsError, without
 from dropbench.harness.run.workers.worker import Job, Surroundings
 from dropbench.kernels.toolchain import cache
@@ -31,8 +32,9 @@ def count(
     job_left = job._replace(tasks=without(job.tasks, entries.keys() - wanted), surroundings=Surroundings())
     with tempfile.TemporaryDirectory(prefix="dropbench-callgrind-") as folder:
         launcher = ["valgrind", "--tool=callgrind", "--instr-atstart=no", f"--callgrind-out-file={folder}/%p"]
-        with suppress(SurroundingsError):  # A valgrind that cannot run here costs only the counts.
-            for report in Supervisor(job_left, environment, launcher).reports():
+        # A valgrind that cannot run here costs only the counts.
+        with closing(Nursery(environment, launcher)) as nursery, suppress(SurroundingsError):
+            for report in Supervisor(job_left, nursery).reports():
                 if report.result and (dump := Path(folder, report.result)).exists():
                     total = re.search(rb"^totals: (\d+)", dump.read_bytes(), re.MULTILINE)
                     cache.write(entries[report.case, report.cell], total[1] if total else b"")

@@ -3,13 +3,16 @@
 import os
 import pickle
 import tempfile
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import TYPE_CHECKING
 
 import pyperf
 
 from dropbench.harness.run.workers import supervisor, worker
+from dropbench.harness.run.workers.nursery import LOG_FILE, Child, python_command
 from dropbench.harness.run.workers.whereabouts import Whereabouts
 
 if TYPE_CHECKING:
@@ -31,11 +34,19 @@ def time_cell(station: "Station", check: "Check", cell: int) -> "list[Worker]":
     with tempfile.TemporaryDirectory(prefix="dropbench-pyperf-") as name:
         folder = Path(name)
         options = [f"--processes={station.settings.workers}", f"--min-time={value_s}", "--copy-env", "--quiet"]
-        command = [*supervisor.python_command(__name__), *options, f"--output={folder / 'out.json'}"]
-        with supervisor.started(command, {**environment, "DROPBENCH_JOB": name}, folder, job) as watch:
-            for _ in watch.ticks():
-                pass
-        if watch.process.returncode:
+        command = [*python_command(__name__), *options, f"--output={folder / 'out.json'}"]
+        with ExitStack() as stack:
+
+            def start(_: Path) -> Child:
+                log = stack.enter_context((folder / LOG_FILE).open("ab"))
+                variables = {**environment, "DROPBENCH_JOB": name}
+                manager = Popen(command, stdin=PIPE, stdout=log, stderr=log, env=variables, start_new_session=True)
+                return Child(manager.pid, stack.enter_context(manager).wait)
+
+            with supervisor.started(job, folder, start) as watch:
+                for _ in watch.ticks():
+                    pass
+        if watch.status:
             if cause := watch.outside_cause():
                 raise supervisor.SurroundingsError(f"pyperf could not do its work: {cause}")
             status, detail = watch.failure(task)
@@ -54,7 +65,7 @@ def main() -> None:
     job: worker.Job = pickle.loads((folder / worker.JOB_FILE).read_bytes())
     (task,), whereabouts = job.tasks, Whereabouts(folder)
     (cell,) = task.cells
-    runner = pyperf.Runner(program_args=supervisor.python_command(__name__)[1:])
+    runner = pyperf.Runner(program_args=python_command(__name__)[1:])
     if runner.parse_args().worker:
         worker.settle_in(job._replace(worker=os.getpid()))  # Each process draws its own placement.
     else:

@@ -1,20 +1,18 @@
-"""Starting workers, and telling what a cell did to its worker from what the surroundings did."""
+"""Watching workers, and telling what a cell did to its worker from what the surroundings did."""
 
-import os
 import pickle
 import signal
-import subprocess
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import psutil
 
+from dropbench.harness.run.workers.nursery import LOG_FILE, Child, Nursery
 from dropbench.harness.run.workers.whereabouts import NOWHERE, Step, Whereabouts
 from dropbench.harness.run.workers.worker import EXIT_UNFIT, JOB_FILE, REPORTS_FILE, Job, Report, Task
 from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED
@@ -31,26 +29,30 @@ class SurroundingsError(OSError):
     """Workers cannot do their work here, through no fault of any cell. The run stops, and can be resumed."""
 
 
-def python_command(module: str) -> list[str]:
-    """Run a module's `main` under its own name, so that what it pickles can be read here."""
-    return [sys.executable, "-P", "-c", f"from {module} import main; main()"]
-
-
 class Watch:
     """A worker under way. Time passes for it only while it is free to run, so a pause is never a timeout."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]", folder: Path, whereabouts: Whereabouts) -> None:
-        self.process, self.folder, self.whereabouts = process, folder, whereabouts
+    def __init__(self, child: Child, folder: Path, whereabouts: Whereabouts) -> None:
+        self._child, self._folder, self.whereabouts = child, folder, whereabouts
         self.elapsed_s, self.was_paused, self.timed_out = 0.0, False, False
+        self.status = 0
+        self._ended = threading.Thread(target=self._wait, daemon=True)
+        self._ended.start()
+
+    def _wait(self) -> None:
+        self.status = self._child.wait()
+
+    def end(self) -> None:
+        """End the worker, and all that it started."""
+        self._child.kill()
+        self._ended.join()
 
     def ticks(self) -> Iterator[None]:
         """Yields now and then while the worker runs, and once more when it has ended."""
-        ended = threading.Thread(target=self.process.wait, daemon=True)
-        ended.start()
         step, step_started_s, last_tick, is_running = Step(), 0.0, time.monotonic(), True
         while is_running:
-            ended.join(TICK_S)
-            is_running, now = ended.is_alive(), time.monotonic()
+            self._ended.join(TICK_S)
+            is_running, now = self._ended.is_alive(), time.monotonic()
             tick_s, last_tick = now - last_tick, now
             if self._is_stopped():
                 self.was_paused = True
@@ -63,21 +65,21 @@ class Watch:
                 step, step_started_s = latest, self.elapsed_s
             if is_running and self.elapsed_s - step_started_s > step.limit_s:
                 self.timed_out = True
-                _kill(self.process)
+                self._child.kill()
             yield
 
     def _is_stopped(self) -> bool:
         with suppress(psutil.NoSuchProcess):
-            return psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED
+            return psutil.Process(self._child.pid).status() == psutil.STATUS_STOPPED
         return False
 
     def last_words(self) -> str:
-        lines = (self.folder / "log").read_bytes()[-2000:].decode(errors="replace").strip().splitlines()
+        lines = (self._folder / LOG_FILE).read_bytes()[-2000:].decode(errors="replace").strip().splitlines()
         return lines[-1] if lines else ""
 
     def failure(self, task: Task) -> tuple[str, str]:
         """What the worker's end says of the cell that it was at."""
-        status, words = self.process.returncode, self.last_words()
+        status, words = self.status, self.last_words()
         if self.timed_out:
             return (
                 "timeout",
@@ -93,7 +95,7 @@ class Watch:
 
     def outside_cause(self) -> str | None:
         """Why the worker ended, if that says nothing of any cell."""
-        status = self.process.returncode
+        status = self.status
         if status < 0 and -status not in FAULTS and not self.timed_out:
             hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
             return f"it was ended from outside ({signal.strsignal(-status)}){hint}"
@@ -103,35 +105,23 @@ class Watch:
 
 
 @contextmanager
-def started(command: Sequence[str], environment: Mapping[str, str], folder: Path, job: Job) -> Iterator[Watch]:
-    """A process in a group of its own, which is gone, children and all, when the block ends.
-
-    Its standard input stays open, as a lifeline.
-    """
+def started(job: Job, folder: Path, start: Callable[[Path], Child]) -> Iterator[Watch]:
+    """A worker that is gone, children and all, when the block ends."""
     (folder / JOB_FILE).write_bytes(pickle.dumps(job))
+    (folder / LOG_FILE).touch()
     whereabouts = Whereabouts(folder)
-    with (
-        (folder / "log").open("wb") as log,
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
-        ) as process,
-    ):
-        try:
-            yield Watch(process, folder, whereabouts)
-        finally:
-            _kill(process)
-
-
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
+    watch = Watch(start(folder), folder, whereabouts)
+    try:
+        yield watch
+    finally:
+        watch.end()
 
 
 class Supervisor:
     """Sees one job through, with as many workers as that takes."""
 
-    def __init__(self, job: Job, environment: Mapping[str, str], launcher: Sequence[str] = ()) -> None:
-        self._job, self._environment, self._launcher = job, environment, launcher
+    def __init__(self, job: Job, nursery: Nursery) -> None:
+        self._job, self._nursery = job, nursery
         self._pauses = 0
         self._setbacks: list[tuple[int, int, int]] = []  # The case, the cell and the exit status of each.
         self.spent_s = 0.0
@@ -148,11 +138,7 @@ class Supervisor:
     def _attempt(self) -> Iterator[Report]:
         with tempfile.TemporaryDirectory(prefix="dropbench-worker-") as name:
             folder, done = Path(name), set()
-            command = [*self._launcher, *python_command("dropbench.harness.run.workers.worker"), name]
-            with (
-                (folder / REPORTS_FILE).open("x+b") as file,
-                started(command, self._environment, folder, self._job) as watch,
-            ):
+            with (folder / REPORTS_FILE).open("x+b") as file, started(self._job, folder, self._nursery.fork) as watch:
                 for _ in watch.ticks():
                     if watch.was_paused and self._job.mode == "time" and self._pauses < TRIES:
                         self._pauses += 1  # A sample may hold the pause. Under endless pauses, go on regardless.
@@ -161,13 +147,13 @@ class Supervisor:
                         done.add((report.case, report.cell))
                         yield report
             self.spent_s += watch.elapsed_s
-            if watch.process.returncode or not done:
+            if watch.status or not done:
                 yield from (report for report in self._blame(watch) if (report.case, report.cell) not in done)
 
     def _blame(self, watch: Watch) -> list[Report]:
         step = watch.whereabouts.read()
         if cause := watch.outside_cause():
-            self._setbacks.append((step.case, step.cell, watch.process.returncode))
+            self._setbacks.append((step.case, step.cell, watch.status))
             if len(self._setbacks) < TRIES:
                 return []
             if step.cell == NOWHERE or set(self._setbacks) != {(step.case, step.cell, -signal.SIGKILL)}:
@@ -178,7 +164,7 @@ class Supervisor:
         failure = watch.failure(task)
         if step.cell == NOWHERE:
             return [Report(step.case, cell, failure=failure) for cell in task.cells]
-        if -watch.process.returncode in (signal.SIGSEGV, signal.SIGBUS) and self._needs_stack(task, step.cell):
+        if -watch.status in (signal.SIGSEGV, signal.SIGBUS) and self._needs_stack(task, step.cell):
             failure = (
                 "stack overflow",
                 f"it needs more than the {task.prepared.stack_bytes >> 20} MiB of stack that it has",
@@ -190,7 +176,7 @@ class Supervisor:
         if self._job.mode not in ("check", "inspect") or task.prepared.stack_bytes >= ROOMY_STACK_BYTES:
             return False
         roomy = task._replace(cells=(cell,), prepared=task.prepared._replace(stack_bytes=ROOMY_STACK_BYTES))
-        (report,) = Supervisor(self._job._replace(tasks=[roomy]), self._environment).reports()
+        (report,) = Supervisor(self._job._replace(tasks=[roomy]), self._nursery).reports()
         return report.failure is None
 
 

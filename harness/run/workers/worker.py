@@ -1,6 +1,6 @@
 """A worker: a fresh process that checks, times or counts cells, and reports to its coordinator.
 
-It is given a folder. There it reads a pickled Job, appends pickled Reports to a file, and notes its whereabouts.
+It is given a Job and a folder. There it appends pickled Reports to a file, and notes its whereabouts.
 """
 
 import ctypes
@@ -14,17 +14,19 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from dropbench.errors import CellError, InputError
 from dropbench.harness.benches.base import Bench, Prepared
+from dropbench.harness.run.workers.turns import Sample, Turns
 from dropbench.harness.run.workers.whereabouts import Whereabouts
 from dropbench.kernels.catalog.allocators import Allocator
 from dropbench.kernels.layout import EXIT_HEAP_EXHAUSTED
-from dropbench.kernels.toolchain.load import vary_placement
+from dropbench.kernels.toolchain.load import next_placement, vary_placement
 
 JOB_FILE, REPORTS_FILE = "job", "reports"
 EXIT_UNFIT = 78  # The surroundings are not what the job asks for.
@@ -32,7 +34,6 @@ CALLGRIND_SLOWDOWN = 50
 _PR_SET_THP_DISABLE, _PR_GET_THP_DISABLE = 41, 42
 
 Mode = Literal["check", "time", "count", "inspect"]
-Sample = Mapping[str, float]
 
 
 class Task(NamedTuple):
@@ -41,6 +42,7 @@ class Task(NamedTuple):
     cells: tuple[int, ...]
     rounds: int = 1
     warm_up: bool = False
+    takes_turns: bool = False
 
 
 class Surroundings(NamedTuple):
@@ -146,12 +148,14 @@ class _Worker:
     def time(self, task: Task, bench: Bench) -> None:
         samples: dict[int, dict[str, list[float]]] = {cell: defaultdict(list) for cell in task.cells}
         started, idle_before, first = time.perf_counter(), _idle_s(), self.job.worker * task.rounds
-        if task.warm_up:
-            self._round(task, bench, first - 1)
-        for number in range(first, first + task.rounds):
-            for cell, sample in self._round(task, bench, number).items():
-                for name, value in sample.items():
-                    samples[cell][name].append(value)
+        with self._rounds(task, bench) as time_round:
+            if task.warm_up:
+                time_round(order_of(task.cells, first - 1, self.job.seed))
+            for number in range(first, first + task.rounds):
+                next_placement()
+                for cell, sample in time_round(order_of(task.cells, number, self.job.seed)).items():
+                    for name, value in sample.items():
+                        samples[cell][name].append(value)
         waiting_share = max(0.0, (_idle_s() - idle_before) / (time.perf_counter() - started))
         self.job.surroundings.prove()
         self.report(*(Report(task.case, cell, Timed(samples[cell], waiting_share)) for cell in task.cells))
@@ -178,8 +182,14 @@ class _Worker:
                 self._dumps += 1
                 self.report(Report(task.case, cell, f"{os.getpid()}.{self._dumps}"))  # Callgrind's name for it.
 
-    def _round(self, task: Task, bench: Bench, number: int) -> dict[int, Sample]:
-        return {cell: self._sample(task, bench, cell) for cell in order_of(task.cells, number, self.job.seed)}
+    @contextmanager
+    def _rounds(self, task: Task, bench: Bench) -> Iterator[Callable[[Sequence[int]], dict[int, Sample]]]:
+        """Gives a function that times one round of cells, in the order given."""
+        if task.takes_turns:
+            with closing(Turns(bench, task.cells, partial(self.at, task, samples=len(task.cells)))) as turns:
+                yield turns.round
+        else:
+            yield lambda cells: {cell: self._sample(task, bench, cell) for cell in cells}
 
     def _sample(self, task: Task, bench: Bench, cell: int) -> Sample:
         with self.at(task, cell):
@@ -220,10 +230,8 @@ def _give_up(error: Exception) -> NoReturn:
     os._exit(EXIT_UNFIT)
 
 
-def main() -> None:
-    folder = Path(sys.argv[1])
+def work(job: Job, folder: Path) -> None:
     die_with_coordinator()
-    job: Job = pickle.loads((folder / JOB_FILE).read_bytes())
     settle_in(job)
     try:
         _Worker(job, folder).run()
@@ -235,4 +243,3 @@ def main() -> None:
         if error.errno is None:  # A library that cannot be loaded, which is its cell's fault.
             raise
         _give_up(error)
-    os._exit(0)  # Tidying up takes longer than many a sample.

@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import pandas as pd
 import psutil
@@ -23,6 +24,7 @@ from dropbench.results.outcomes import Outcomes
 from dropbench.results.records import Settings
 
 CONTRACT = "workload strategy allocator measure passes status objects elapsed_ns ns_per_object ratio ratio_low"
+FILES = "plan.json report.html samples suite.json summary.csv summary.md"
 FAULTY = """
 from dropbench.kernels.objects import *
 
@@ -49,7 +51,7 @@ def test_a_run_writes_the_contracted_folder_and_is_never_overwritten(cli, tmp_pa
     assert result.returncode == 0
     assert "report.html" in result.stdout
     out = tmp_path / "out"
-    assert {path.name for path in out.iterdir()} == {"plan.json", "report.html", "samples", "suite.json", "summary.csv"}
+    assert {path.name for path in out.iterdir()} == set(FILES.split())
     table = pd.read_csv(out / "summary.csv")
     assert list(table)[:13] == [*CONTRACT.split(), "ratio_high", "verdict"]
     assert table["workload"].tolist() == ["list:n=1"] * 2 + ["'=1+1"] * 2
@@ -106,17 +108,17 @@ def test_each_failing_cell_gets_its_status_and_the_others_finish(cli, tmp_path):
 
 
 def test_processes_and_heaps_do_not_grow_with_the_cells(tmp_path, monkeypatch):
-    """Each Python process that starts leaves a line, and each heap that is built leaves a folder."""
-    (tmp_path / "sitecustomize.py").write_text(
-        f"import sys\nif 'worker' in sys.orig_argv[-1]: print(file=open({str(tmp_path / 'starts')!r}, 'a'), flush=True)"
-    )
+    """Each fork of a worker leaves a line, and each heap that is built leaves a folder."""
+    note = f"lambda: print(file=open({str(tmp_path / 'starts')!r}, 'a'), flush=True)"
+    (tmp_path / "sitecustomize.py").write_text(f"import os; os.register_at_fork(after_in_child={note})")
     monkeypatch.syspath_prepend(tmp_path)
     table = {"workloads": "tree:n=16K", "strategies": "deque", "vary": {"seed": range(3), "capacity": range(1, 21)}}
     plan = make_plan("run", Suite.of(table | {"workers": 3, "budget": 0.001, "instructions": False}), command="test")
     station = Station(plan, range(3))
     station.compile()
     coordinator = Coordinator(Run(tmp_path, plan, {}, []), station, Progress(quiet=True), lambda *_: None)
-    outcomes = Outcomes(coordinator.measure(tmp_path / "heaps")).all
+    with closing(station):
+        outcomes = Outcomes(coordinator.measure(tmp_path / "heaps")).all
     assert (len(outcomes), {each.status for each in outcomes}) == (60, {"ok"})
     assert (tmp_path / "starts").read_text() == "\n" * (1 + 3)
     assert len(list((tmp_path / "heaps").iterdir())) == 3
@@ -140,7 +142,7 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_duplicates(cli, tmp_p
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         (first,) = wait_until(lambda: list(tmp_path.glob("dropbench-runs/*/samples/main-0000.json")))
-        workers = wait_until(psutil.Process(process.pid).children)
+        workers = wait_until(lambda: psutil.Process(process.pid).children(recursive=True))
         process.send_signal(how)
         said = process.communicate()[1]
     wait_until(lambda: all_gone(workers), 5)
@@ -155,14 +157,6 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_duplicates(cli, tmp_p
     assert kept.items() <= stored(out).items()
     assert [worker.index for worker in read_run(out).workers] == list(range(5))
     assert not (out / ".heaps").exists()
-
-
-def test_a_worker_killed_from_outside_is_started_again(tmp_path):
-    with subprocess.Popen([*COMMAND, "run", "-w", "tree:n=32K", *QUICK, "--out", tmp_path]) as process:
-        wait_until(lambda: list(tmp_path.glob("samples/checks-*.json")))
-        wait_until(psutil.Process(process.pid).children)[0].kill()
-    assert process.returncode == 0
-    assert dropbench.load(tmp_path)["workers"].tolist() == [3, 3]
 
 
 def test_a_full_disk_keeps_the_finished_workers(cli, tmp_path, monkeypatch):

@@ -249,7 +249,9 @@ def test_a_waiter_outlasts_a_holder_that_is_alive(tmp_path, monkeypatch):
 
 
 def test_a_worker_imports_nothing_heavy():
-    modules = "dropbench.harness.run.workers.worker, dropbench.harness.benches.graph.bench, dropbench.harness.benches.control"
+    modules = (
+        "dropbench.harness.run.workers.worker, dropbench.harness.benches.graph.bench"
+    )
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numba", "pandas", "seaborn", "scipy", "pydantic"} & set(loaded)

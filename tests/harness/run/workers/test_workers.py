@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from scripted_bench import scripted
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
 from dropbench.harness.run.station import Process, Station
+from dropbench.harness.run.workers.nursery import Nursery
 from dropbench.harness.run.workers.supervisor import Supervisor, SurroundingsError
 from dropbench.harness.run.workers.worker import Task, order_of
 
@@ -21,9 +23,11 @@ from dropbench.harness.run.workers.worker import Task, order_of
 def job(tmp_path):
     """The job that a station makes of scripted cells, with its environment."""
 
-    def made(*scripts, allocator="flat", timeout_s=60, rounds=1, warm_up=False, **settings):
+    def made(*scripts, allocator="flat", timeout_s=60, rounds=1, warm_up=False, turns=False, **settings):
         station = Station(make_plan("run", Suite.of({"workloads": "list:n=1", **settings}), command="test"), [0])
-        task = Task(0, scripted(tmp_path, *scripts, timeout_s=timeout_s), tuple(range(len(scripts))), rounds, warm_up)
+        task = Task(
+            0, scripted(tmp_path, *scripts, timeout_s=timeout_s), tuple(range(len(scripts))), rounds, warm_up, turns
+        )
         return station.job("time", Process(allocator, is_pinned=True), [task])
 
     return made
@@ -31,7 +35,8 @@ def job(tmp_path):
 
 def results(job, environment):
     """By cell, its status, or else the values of its samples."""
-    reports = sorted(Supervisor(job, environment).reports(), key=lambda report: report.cell)
+    with closing(Nursery(environment)) as nursery:
+        reports = sorted(Supervisor(job, nursery).reports(), key=lambda report: report.cell)
     return [report.failure[0] if report.failure else report.result.samples["value"] for report in reports]
 
 
@@ -90,16 +95,24 @@ def test_lasting_trouble_from_outside_stops_the_run_and_blames_no_cell(job, scri
         results(*job(script))
 
 
-def test_what_a_cell_does_to_its_worker_is_its_status_and_costs_no_other(job):
+@pytest.mark.parametrize("turns", [False, True])
+def test_what_a_cell_does_to_its_worker_is_its_status_and_costs_no_other(job, turns):
     scripts = ["1", "os.abort()", "time.sleep(60)", "os.kill(os.getpid(), signal.SIGKILL)", "os._exit(0)"]
-    assert results(*job(*scripts, timeout_s=1)) == [[1], "crash", "timeout", "out of memory", "error"]
+    assert results(*job(*scripts, timeout_s=0.3 if turns else 1, turns=turns)) == [
+        [1],
+        "crash",
+        "timeout",
+        "out of memory",
+        "error",
+    ]
 
 
 def test_a_frozen_run_tries_its_worker_again_and_does_not_count_the_pause(job, tmp_path):
     (tmp_path / "job").write_bytes(pickle.dumps(job("once('asleep') and time.sleep(0.7)", timeout_s=1)))
     supervise = (
-        "import pickle; from dropbench.harness.run.workers.supervisor import Supervisor;"
-        "(report,) = Supervisor(*pickle.load(open('job', 'rb'))).reports(); print(report.result.samples['value'])"
+        "import pickle; from dropbench.harness.run.workers.supervisor import Nursery, Supervisor;"
+        "job, environment = pickle.load(open('job', 'rb'));"
+        "(report,) = Supervisor(job, Nursery(environment)).reports(); print(report.result.samples['value'])"
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(
@@ -112,3 +125,14 @@ def test_a_frozen_run_tries_its_worker_again_and_does_not_count_the_pause(job, t
                 os.kill(pid, how)
             time.sleep(1.3 if how == signal.SIGSTOP else 0)
         assert run.stdout.read() == b"[False]\n"
+
+
+def test_cells_that_take_turns_run_at_once_on_one_core(job, tmp_path):
+    """Each waits for a sign from the other, so one after another they would time out."""
+    wait = "[once('{}'), next(1 for _ in iter(int, 1) if os.path.exists('{}')), os.sched_getaffinity(0)][2]"
+    scripts = wait.format("a", tmp_path / "b"), wait.format("b", tmp_path / "a")
+    assert results(*job(*scripts, rounds=2, turns=True, timeout_s=5)) == [[{max(os.sched_getaffinity(0))}] * 2] * 2
+
+
+def test_a_nursery_that_is_killed_is_started_again(job):
+    assert results(*job("once('sent') and (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60))")) == [[False]]
