@@ -77,8 +77,8 @@ def shares(folder: Path) -> None:
 def profile_cost(command: str, out: Path) -> tuple[float, int]:
     """The seconds that the command line takes, and the most memory that all its processes hold at once."""
     started, peak = time.perf_counter(), 0
-    line = [sys.executable, "-m", "dropbench", "profile", command, "--out", str(out), "--quiet"]
-    process = psutil.Popen(line, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    line = [sys.executable, "-m", "dropbench", "profile", command, "--out", str(out)]
+    process = psutil.Popen(line, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         try:
             peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))

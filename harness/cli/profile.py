@@ -16,7 +16,6 @@ def profile(
     ] = "",
     input_: Annotated[Path | None, typer.Option("--input", metavar="FILE", help="Its standard input.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for the page and the captures.")] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
     """Find how much of a Lean command's time goes to freeing, and capture its heaps as workloads."""
     from dropbench.harness.cli.surroundings import require_no_input
@@ -28,7 +27,5 @@ def profile(
 
     if input_ is None:
         require_no_input()
-    found, folder = take_profile(
-        command, Progress(quiet=quiet), allocator=allocator, prepare=prepare, input_=input_, out=out
-    )
+    found, folder = take_profile(command, Progress(), allocator=allocator, prepare=prepare, input_=input_, out=out)
     print_answer(profile_page(found).answer, folder / REPORT)
