@@ -36,8 +36,7 @@ class Code:
         self._numbers = np.flatnonzero(symbols.is_function)
         self._named = symbols.rows["value"][self._numbers].astype(np.int64)
         self._public = self._named[symbols.rows["info"][self._numbers] >> 4 != _LOCAL]
-        text = self._elf.file.get_section_by_name(".text")
-        self._text = range(text["sh_addr"], text["sh_addr"] + text["sh_size"]) if text else range(0)
+        self._text = self._elf.extent(".text")
         self._starts = np.unique(np.concatenate([[0, self._text.stop], self._named, self._unwound()]))
         self._number_at = dict(zip(self._named.tolist(), self._numbers.tolist(), strict=True))
 
@@ -70,10 +69,10 @@ class Code:
 
     def _unwound(self) -> NDArray[np.int64]:
         """The table for unwinding the stack lists every function, named or not."""
-        section = self._elf.file.get_section_by_name(".eh_frame_hdr")
-        if not section or not (table := section.data()).startswith(_UNWIND_TABLE):
+        section = self._elf.extent(".eh_frame_hdr")
+        if not section or not (table := self._elf.read(section.start, len(section))).startswith(_UNWIND_TABLE):
             return np.zeros(0, np.int64)
-        return np.asarray(np.frombuffer(table, "<i4", offset=12)[::2].astype(np.int64) + section["sh_addr"])
+        return np.asarray(np.frombuffer(table, "<i4", offset=12)[::2].astype(np.int64) + section.start)
 
     def _callees(self, function: int) -> list[int]:
         """Those that it calls or jumps to directly, in this file's own code."""
