@@ -13,7 +13,8 @@ _SHELL_WORD = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+""", re
 
 
 def machine(host: Host) -> str:
-    return f"{host.cpu}, {host.system}"
+    lean = f", Lean {host.versions['lean']}" if "lean" in host.versions else ""
+    return f"{host.cpu}, {host.system}{lean}"
 
 
 def tools(host: Host) -> str:

@@ -12,7 +12,7 @@ SUMMARY = "summary.md"
 MAX_ROWS = 30
 _URGENCY = ["failed", "bad", "good", "", "quiet"]
 # GitHub links addresses, mentions, issues and emoji even when their marks are escaped. Only code is left alone.
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~$&#@]|:\S*:|://|www\.|gh-\d", re.IGNORECASE)
+_MARKUP = re.compile(r"[\\`*\[\]<>|~$&#@]|(?<![a-z0-9])_|_(?![a-z0-9])|:\S*:|://|www\.|gh-\d", re.IGNORECASE)
 _WORD = re.compile(r"[^\s“”]*[^\s“”.,;]")
 
 

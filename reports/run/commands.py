@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 from dropbench.reports import words
 from dropbench.reports.document import Link, Listing, Section, Term, Text
@@ -10,7 +11,6 @@ from dropbench.results.outcomes import Outcome, Outcomes
 from dropbench.results.records import CommandFacts
 
 OUTPUT = "output"
-CLOCKS = {"cpu": "CPU time", "wall": "wall time"}
 STREAMS = {"stdout": "standard output", "stderr": "standard error"}
 BRIEF_OUTPUTS, BRIEF_LINES = 3, 3  # In the terminal and in Markdown.
 
@@ -43,7 +43,8 @@ def _endings(outcomes: Outcomes) -> Iterator[Listing]:
     """Strategies share their baseline's output, where different commands each have their own."""
     for own, facts in _cases(outcomes):
         for each in own if own[0].cell.command else own[:1]:
-            if ending := facts.endings.get(each.place[1], "").strip("\n"):
+            ending = facts.endings.get(each.place[1], "").strip("\n")
+            if ending and "\N{REPLACEMENT CHARACTER}" not in ending:  # That one stands for bytes that are not text.
                 whose = words.name(each.cell.title) if each.cell.command else names.phrase(each)
                 yield Listing(f"The output of {whose} ends:", ending)
 
@@ -66,7 +67,7 @@ def section(outcomes: Outcomes) -> Section:
 
 def _account(outcomes: Outcomes, first: Outcome, facts: CommandFacts) -> Text:
     manner = f"In turns of {words.number(1000 * facts.slice_s, 2)} ms" if facts.turns else "One after another"
-    sentences = [f"{manner}, and judged on {CLOCKS[facts.clock]}."]
+    sentences = [f"{manner}, and judged on {names.CLOCKS[facts.clock]}."]
     if facts.repeats > 1:
         sentences.append(f"Each sample is of {facts.repeats:,} runs.")
     if setup := first.case.setup:
@@ -74,7 +75,9 @@ def _account(outcomes: Outcomes, first: Outcome, facts: CommandFacts) -> Text:
         sentences += [f"Its input was {setup.input}."] if setup.input else []
         sentences += ["Each ran in its own copy of the project."] if setup.copy_project else []
     account: list[str | Link] = [" ".join(sentences)]
-    for path in sorted((outcomes.run.folder / OUTPUT).glob(f"{first.place[0]}-*")):
-        if path.stat().st_size:
-            account += [" Its whole output: " if len(account) == 1 else ", ", Link(path.name, f"{OUTPUT}/{path.name}")]
+    for each, stream in product(outcomes.by_case[first.place[0]], STREAMS):
+        name = f"{OUTPUT}/{each.place[0]}-{each.place[1]}-{stream}.txt"
+        if (path := outcomes.run.folder / name).is_file() and path.stat().st_size:
+            link = Link(f"{stream} of {words.name(each.cell.title)}", name)
+            account += [" The whole output: " if len(account) == 1 else ", ", link]
     return tuple(account)

@@ -135,4 +135,4 @@ def _method(outcomes: Outcomes) -> Iterator[str]:
         yield f"The allocator was {words.joined(allocators, 'or')}."
     if any(each.is_per_object for each in outcomes.all):
         yield f"Heaps were timed with a {settings.cache} cache, on {'huge' if settings.huge_pages else 'small'} pages."
-    yield f"The seed was {settings.seed}."
+    yield f"The order and the placement of code had seed {settings.seed}."

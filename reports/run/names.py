@@ -17,11 +17,12 @@ NOUNS: dict[Origin, str] = {
     "generated": "generated heap",
 }
 MEANINGS: dict[Origin, str] = {
-    "command": "It is real work: a whole command, timed from its start to its exit.",
+    "command": "Real work: a whole command, timed from its start to its exit.",
     "program": "It is compiled by dropbench, and timed whole.",
     "captured": "It is a captured heap, freed outside its program.",
     "generated": "It is a generated heap, not real work.",
 }
+CLOCKS = {"cpu": "CPU time", "wall": "wall time"}
 CHURN = (
     "The heap is built, walked and freed several times over, and all of that is timed. "
     "This shows what an order of freeing costs the next build."
@@ -69,11 +70,11 @@ def spec(case: Case | NightCase) -> str:
 
 
 def group(outcomes: Outcomes, own: Sequence[Outcome], rows: Sequence[Row]) -> Group:
-    """Under their case's heading, with its spec, and with its host where the run had several."""
-    asides = [spec(own[0].case)]
+    """Under their case's heading, with its spec or its clock, and with its host where the run had several."""
+    asides = [spec(own[0].case), f"judged on {CLOCKS[own[0].facts.clock]}" if own[0].facts else ""]
     if len({worker.host.name for worker in outcomes.run.workers}) > 1:
         asides += [f"on {host}" for host in dict.fromkeys(each.host for each in own) if host]
-    return Group(rows, heading(own[0]), " ".join(asides).strip())
+    return Group(rows, heading(own[0]), ", ".join(filter(None, asides)))
 
 
 def noun_for_cells(outcomes: Iterable[Outcome]) -> str:
@@ -81,16 +82,17 @@ def noun_for_cells(outcomes: Iterable[Outcome]) -> str:
 
 
 def glossary(shown: Sequence[Outcome]) -> list[Section]:
-    cases = [each.case for own in by_origin(shown).values() for each in own if not each.cell.command]
+    """Where commands are compared with each other, they are neither strategies nor workloads, and need no line."""
+    judged = [each for own in by_origin(shown).values() for each in own if not each.cell.command]
+    cases = [each.case for each in judged]
     workloads = {case.series if case.varied else case.workload: _with_spelling(case) for case in cases}
     workloads |= {case.measure: CHURN for case in cases if case.measure == "churn"}
     workloads |= {
         case.allocator: f"{case.allocator_description} It is the allocator."
-        for case in cases
+        for case in (each.case for each in shown)
         if case.allocator_description and case.allocator != OWN_ALLOCATOR
     }
-    strategies = {_strategy_name(each.cell): _strategy_meaning(each.cell) for each in shown}
-    return glossary_of(strategies, workloads) if cases else [Section("The commands", terms=_terms(strategies))]
+    return glossary_of({_strategy_name(each.cell): _strategy_meaning(each.cell) for each in judged}, workloads)
 
 
 def glossary_of(strategies: dict[str, str], workloads: dict[str, str]) -> list[Section]:
@@ -112,8 +114,6 @@ def _strategy_name(cell: Cell) -> str:
 
 
 def _strategy_meaning(cell: Cell) -> str:
-    if cell.command:
-        return cell.description or ("A whole command." if cell.title == cell.command else cell.command)
     return " ".join(filter(None, [cell.description or UNDESCRIBED, cell.note]))
 
 

@@ -26,7 +26,7 @@ def warnings_on(outcomes: Outcomes) -> Iterator[str]:
 
 def failure_text(strategy: str, places: str, status: str, detail: str) -> str:
     cause = f": {detail.rstrip('.')}" if detail else ""
-    return f"{words.name(strategy)} failed{f' on {places}' if places else ''} ({status}){cause}."
+    return f"{words.name(strategy)} has no time{f' on {places}' if places else ''} ({status}){cause}."
 
 
 def _failures(outcomes: Outcomes) -> Iterator[str]:

@@ -64,6 +64,10 @@ def test_how_commands_were_timed_and_what_was_not_compared_go_with_the_table():
     assert [listing.text for listing in found.outputs] == ["2\n3\n4"]
 
 
+def test_output_that_is_not_text_is_not_shown():
+    assert not answer(of_commands({LEAN: {"lean": 1}}, changed(TURNS, endings={0: "PK\ufffd"}))).outputs
+
+
 def test_two_commands_are_compared_with_no_talk_of_merging():
     found = answer(of_commands({"the commands": {"old lean": 1, "new lean": 1.1}}, are_cells=True, noise=0))
     assert said(found) == "“new lean” takes 10.0% more time than “old lean”."
@@ -109,7 +113,7 @@ def test_a_strategy_that_failed_somewhere_does_not_lead():
     found = answer(invented(times))
     assert found.headline.startswith("safe looks promising")
     assert rows(found.table)["b", "bold"]["Verdict"] == "crashed"
-    assert "bold failed on b (crashed)" in notes(found)
+    assert "bold has no time on b (crashed)" in notes(found)
 
 
 def test_a_clear_verdict_leads_an_unclear_one():

@@ -26,7 +26,7 @@ def heaps(folder):
 
 def commands(folder):
     (folder / "output").mkdir()
-    (folder / "output" / "1-stdout #1.txt").write_text(HOSTILE)
+    (folder / "output" / "1-2-stdout.txt").write_text(HOSTILE)
     times = {"tree": {"lean": 1, "x": 0.5}, f"lean {HOSTILE}": {"lean": 1, "x": 0.96, LONG: 1.01}}
     return write_report(of_commands(times, changed(TURNS, endings={0: f"{HOSTILE}\n{LONG}"}), folder=folder, noise=0.2))
 

@@ -23,7 +23,7 @@ def test_stored_times_are_shown_with_no_verdict_and_the_way_to_get_one(tmp_path)
 def test_a_cell_that_is_new_and_failed_is_said_to_have_failed(tmp_path):
     found = answer(match(invented({"a": {"x": 1, "gone": 1}}), invented({"a": {"x": 1, "y": "leak"}})), tmp_path)
     assert found.headline == "y fails on a."
-    assert notes(found) == "y failed on a (leak): it broke. In one run only: gone on a."
+    assert notes(found) == "y has no time on a (leak): it broke. In one run only: gone on a."
 
 
 @pytest.mark.needs("chromium")

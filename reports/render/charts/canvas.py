@@ -19,6 +19,7 @@ from dropbench.reports.plots import COLOURS
 from dropbench.results.statistics import Estimate
 
 WIDE_PX, NARROW_PX, FONT_PX = 832, 360, 12
+TICK_FONT_PX, TICK_GAP_PX = 11, 6
 # Stand-ins, each of which becomes the variable of that name in page.css.
 _PAINTS = ["paper", "ink", "soft", "rule", "band", "failed", *(f"series-{n}" for n in range(COLOURS))]
 PAINT = {name: f"#0101{number:02x}" for number, name in enumerate(_PAINTS)}
@@ -73,6 +74,8 @@ def change_axis(axes: Axes, which: Literal["x", "y"], limits: Limits, noise_band
         (axes.xaxis, axes.axvspan, axes.axvline) if which == "x" else (axes.yaxis, axes.axhspan, axes.axhline)
     )
     ticks = _round_ticks(*limits, most_ticks)
+    if which == "x":
+        ticks = _with_room(axes, ticks)
     axis.set_ticks(ticks, [_tick_label(tick) for tick in ticks])
     axis.set_minor_locator(ticker.NullLocator())
     span(1 / (1 + noise_band), 1 + noise_band, color=PAINT["band"], linewidth=0, zorder=0.4)
@@ -81,6 +84,23 @@ def change_axis(axes: Axes, which: Literal["x", "y"], limits: Limits, noise_band
 
 def _tick_label(ratio: float) -> str:
     return "0" if math.isclose(ratio, 1) else f"{100 * (ratio - 1):+,.10g}%"
+
+
+def _extent(axes: Axes, x: float, text: str) -> Limits:
+    """Where a tick's label starts and ends in the figure."""
+    centre, half = axes.transData.transform((x, 1))[0], width_of(text) * TICK_FONT_PX / FONT_PX / 2
+    return centre - half, centre + half
+
+
+def _with_room(axes: Axes, ticks: list[float]) -> list[float]:
+    """Those whose labels neither touch nor leave the figure. The nearer to the baseline, the sooner one is kept."""
+    kept: dict[float, Limits] = {}
+    for tick in sorted(ticks, key=lambda tick: abs(math.log(tick))):
+        start, end = _extent(axes, tick, _tick_label(tick))
+        is_apart = all(end + TICK_GAP_PX <= left or right + TICK_GAP_PX <= start for left, right in kept.values())
+        if is_apart and start >= 0 and end <= axes.figure.bbox.width:
+            kept[tick] = start, end
+    return sorted(kept)
 
 
 def _round_ticks(low: float, high: float, most: int) -> list[float]:
@@ -101,8 +121,8 @@ def spaced_ticks(axes: Axes, ticks: Mapping[float, str]) -> None:
     kept: dict[float, str] = {}
     free, edge = 0.0, axes.figure.bbox.width
     for x, text in sorted(ticks.items()):
-        centre, half = axes.transData.transform((x, 1))[0], width_of(text) * (FONT_PX - 1) / FONT_PX / 2
-        if free <= centre - half and centre + half <= edge and text not in kept.values():
-            kept[x], free = text, centre + half + (4 if len(text) < 5 else 16)
+        start, end = _extent(axes, x, text)
+        if free <= start and end <= edge and text not in kept.values():
+            kept[x], free = text, end + (3 * TICK_GAP_PX if " " in text else TICK_GAP_PX)
     axes.set_xticks(list(kept), list(kept.values()))
     axes.xaxis.grid(False)

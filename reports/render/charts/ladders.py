@@ -15,6 +15,7 @@ from dropbench.reports.plots import Bar, Bars, Dot, Dots
 from dropbench.reports.render.charts.canvas import PAINT, canvas, change_axis, limits_of, place, width_of, within_sight
 
 LINE_PX, GAP_PX = 18, 8
+FEW_MARKS, ROOMY_PX = 12, 24  # A chart with few marks gives each a taller line.
 LABEL_SHARE = 0.3  # Of the width. Where a label needs more, each takes a line of its own.
 BOLD_WIDTH = 1.15
 
@@ -29,6 +30,7 @@ class _Ladder(Generic[Mark]):
         left = max(width_of(mark.label) for mark in marks) + GAP_PX
         labels_fit = left <= LABEL_SHARE * width
         right = max(width_of(mark.text) for mark in marks) + GAP_PX
+        rung_px = ROOMY_PX if len(marks) <= FEW_MARKS else LINE_PX
         self.rungs: list[tuple[float, Mark]] = []
         headings, labels, y = [], [], 0.0
         for title, own in groups:
@@ -38,14 +40,16 @@ class _Ladder(Generic[Mark]):
                 y += LINE_PX
             for mark in own:
                 for line in _wrapped(mark.label, width):
-                    labels.append((y + LINE_PX / 2, line))
+                    labels.append((y + (rung_px if labels_fit else LINE_PX) / 2, line))
                     y += 0 if labels_fit else LINE_PX
-                self.rungs.append((y + LINE_PX / 2, mark))
-                y += LINE_PX
+                self.rungs.append((y + rung_px / 2, mark))
+                y += rung_px
             y += GAP_PX / 2
         self.figure = canvas(width, y + foot)
         self.axes = place(self.figure, left if labels_fit else 2 * GAP_PX, 0, right, foot)
         self.axes.set_ylim(y, 0)
+        across = self.axes.get_yaxis_transform()
+        self.axes.hlines([y for y, _ in self.rungs], 0, 1, PAINT["rule"], linewidth=0.6, zorder=0.5, transform=across)
         self._height = y + foot
         for y, line in headings:
             self._write(0, y, line, weight="bold", bbox={"color": PAINT["paper"], "pad": 1, "linewidth": 0})
@@ -81,7 +85,6 @@ def draw_dots(plot: Dots, width: int) -> Figure:
         if 0.5 < ratio / dot.estimate.ratio < 2
     ]
     low, high = limits_of([*ends, *(ratio for ratio, _, _ in cloud)], plot.noise_band)
-    axes.hlines([y for y, _ in rungs], low, high, PAINT["rule"], linewidth=0.6, zorder=0.5)
     if cloud:
         xs, ys, paints = zip(*cloud, strict=True)
         axes.scatter(xs, ys, 90, paints, marker="|", linewidths=1, alpha=0.35)

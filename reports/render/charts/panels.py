@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from dropbench.reports import words
 from dropbench.reports.plots import Curves, Look, Nights
 from dropbench.reports.render.charts.canvas import (
-    FONT_PX,
     NARROW_PX,
     PAINT,
+    TICK_FONT_PX,
     Limits,
     canvas,
     change_axis,
@@ -55,7 +55,7 @@ def draw_curves(plot: Curves) -> Figure:
             _curve(axes, list(line.points), line.overflows, line.look, scale=0.7)
         axes.set(xlim=_span(plot.ticks), ylim=(-0.1, 1.1))
         axes.set_yticks([0, 1], ["0", "100%"])
-        axes.text(0, 1.1, "Overflows", transform=axes.transAxes, color=PAINT["soft"], size=FONT_PX - 1)
+        axes.text(0, 1.1, "Overflows", transform=axes.transAxes, color=PAINT["soft"], size=TICK_FONT_PX)
     spaced_ticks(axes, {x: words.short(words.printable(text), 14) for x, text in plot.ticks.items()})
     figure.text(0.55, 4 / figure.bbox.height, plot.axis, ha="center", color=PAINT["soft"])
     return figure

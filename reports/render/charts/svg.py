@@ -10,7 +10,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from dropbench.reports.plots import Bars, Curves, Dots, Nights, Plot
-from dropbench.reports.render.charts.canvas import FONT_PX, NARROW_PX, PAINT, WIDE_PX
+from dropbench.reports.render.charts.canvas import FONT_PX, NARROW_PX, PAINT, TICK_FONT_PX, WIDE_PX
 from dropbench.reports.render.charts.ladders import draw_bars, draw_dots
 from dropbench.reports.render.charts.panels import draw_curves, draw_nights
 
@@ -29,7 +29,7 @@ _STYLE = {
     "figure.facecolor": "none",
     **{f"axes.spines.{side}": False for side in ("top", "right", "left", "bottom")},
     **{f"{axis}tick.color": PAINT["soft"] for axis in "xy"},
-    **{f"{axis}tick.labelsize": FONT_PX - 1 for axis in "xy"},
+    **{f"{axis}tick.labelsize": TICK_FONT_PX for axis in "xy"},
     **{f"{axis}tick.major.size": 0 for axis in "xy"},
 }
 _VARIABLES = {paint: f"var(--{name})" for name, paint in PAINT.items()}
