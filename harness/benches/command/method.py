@@ -8,7 +8,7 @@ from dropbench.harness.benches.command.watch import Behaviour
 # A sleep goes on while its process is stopped, so turns would hide it. A build tool's pauses between its steps
 # are overlooked for a user who asks for copies of the project.
 MOST_WAITING, MOST_WAITING_IN_COPIES = 0.01, 0.25
-# With more of its run on several threads at once, one core and CPU time would misjudge a command.
+# With more of its work fit for a second core, one core and CPU time would misjudge a command.
 MOST_PARALLEL, LEAST_PARALLEL_S = 0.05, 0.005
 # Short slices share out the host's noise evenly, but each one starts with the caches that another arm left.
 SLICES, SHORTEST_SLICE_S, LONGEST_SLICE_S = 60, 0.005, 0.05
@@ -79,6 +79,4 @@ def waits(arm: Behaviour) -> bool:
 
 
 def is_parallel(arm: Behaviour) -> bool:
-    wall_s = arm.usage.wall_ns / 1e9
-    parallel_s = max(arm.parallel_share * wall_s, arm.usage.cpu_ns / 1e9 - wall_s)
-    return parallel_s > max(MOST_PARALLEL * wall_s, LEAST_PARALLEL_S)
+    return arm.parallel_share > max(MOST_PARALLEL, LEAST_PARALLEL_S * 1e9 / arm.usage.cpu_ns)

@@ -1,7 +1,6 @@
 """An untimed run that shows how a command behaves, and so how it may be timed."""
 
 import math
-import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +19,7 @@ class Behaviour(NamedTuple):
     usage: Usage
     hazard: str | None  # Why two copies must not overlap, as a clause: "writes out.o".
     waiting_share: float  # Of its wall time, in which none of its threads could run.
-    parallel_share: float  # In which several could.
+    parallel_share: float  # Of its CPU time, which a second core could have done meanwhile.
 
 
 def watch(arm: Arm, own: Sequence[Path] = ()) -> Behaviour | CellError:
@@ -41,39 +40,53 @@ def watch(arm: Arm, own: Sequence[Path] = ()) -> Behaviour | CellError:
         return usage
     if writes:
         hazard = writes.first or ("starts processes outside its process group" if threads.has_left_group else None)
-    wall_s = usage.wall_ns / 1e9
-    return Behaviour(usage, hazard, threads.waiting_s / wall_s, threads.parallel_s / wall_s)
+    threads.end_overlap()
+    parallel_ns = max(threads.parallel_ns, usage.cpu_ns - usage.wall_ns)
+    return Behaviour(usage, hazard, threads.waiting_ns / usage.wall_ns, parallel_ns / usage.cpu_ns)
 
 
 class _Threads:
-    """Samples how many of a family's threads could run. Those that wait for a core count, so load changes little.
-
-    A stretch counts only if the looks at both its ends agree, since one look can fall on a handover between threads.
-    """
+    """Samples which of a family's threads could run. Those that wait for a core count, so load changes little."""
 
     def __init__(self, family: Family, group: int) -> None:
-        self.waiting_s, self.parallel_s, self.has_left_group = 0.0, 0.0, False
+        self.waiting_ns, self.parallel_ns, self.has_left_group = 0, 0, False
         self._family, self._group = family, group
-        self._before: int | None = None
-        self._looked_at = 0.0
+        self._idle_since_ns: int | None = None
+        # While several threads could run: the CPU time of each thread when that began, and at the latest look.
+        self._first_ns: dict[Path, int] = {}
+        self._latest_ns: dict[Path, int] = {}
 
     def look(self) -> None:
         groups = self._family.groups()
         self.has_left_group |= any(group != self._group for group in groups.values())
-        runnable, now = sum(map(_runnable, groups)), time.perf_counter()
-        if self._before is not None:
-            if not runnable and not self._before:
-                self.waiting_s += now - self._looked_at
-            if runnable > 1 and self._before > 1:
-                self.parallel_s += now - self._looked_at
-        self._before, self._looked_at = runnable, now
+        threads = [thread for pid in groups for thread in _threads_of(pid)]
+        runnable = sum(_read(thread / "stat").rpartition(b") ")[2].startswith(b"R") for thread in threads)
+        now_ns = time.perf_counter_ns()
+        # It takes two looks in a row to show waiting, since one can fall on a handover between threads.
+        if not runnable and self._idle_since_ns is not None:
+            self.waiting_ns += now_ns - self._idle_since_ns
+        self._idle_since_ns = None if runnable else now_ns
+        if runnable > 1 or self._first_ns:
+            self._latest_ns |= {each: int(text.split()[0]) for each in threads if (text := _read(each / "schedstat"))}
+            self._first_ns = self._first_ns or dict(self._latest_ns)
+        if runnable <= 1:
+            self.end_overlap()
+
+    def end_overlap(self) -> None:
+        """Only work beyond the busiest thread's counts: a thread may queue for milliseconds to work for microseconds."""
+        worked_ns = [latest_ns - self._first_ns.get(thread, 0) for thread, latest_ns in self._latest_ns.items()]
+        self.parallel_ns += sum(worked_ns) - max(worked_ns, default=0)
+        self._first_ns, self._latest_ns = {}, {}
 
 
-def _runnable(pid: int) -> int:
-    threads = 0
+def _threads_of(pid: int) -> list[Path]:
     with suppress(FileNotFoundError, ProcessLookupError):
-        for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208 (this runs a thousand times a second)
-            with suppress(FileNotFoundError, ProcessLookupError):
-                if Path(f"/proc/{pid}/task/{thread}/stat").read_bytes().rpartition(b") ")[2].startswith(b"R"):
-                    threads += 1
-    return threads
+        return list(Path(f"/proc/{pid}/task").iterdir())
+    return []
+
+
+def _read(path: Path) -> bytes:
+    """A thread may have ended since it was listed."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return path.read_bytes()
+    return b""
