@@ -28,7 +28,7 @@ from dropbench.workloads.graphs import kinds
 from dropbench.workloads.graphs.graph import Graph, least_sizes
 
 STACK_BYTES = 8 << 20  # What Lean gives a thread.
-CPU_LIMIT_S = 10  # For one heap. A right loop needs a hundredth of that.
+CPU_LIMIT_S, CPU_LIMIT_PER_OBJECT_S = 2, 1e-4  # For one heap. A right loop needs a hundredth of that.
 
 
 class Exam(NamedTuple):
@@ -72,6 +72,11 @@ def _image(graph: Graph, heap: GateHeap) -> Image:
     return replace(image, counts=counts, final_counts=final_counts)
 
 
+def _allow_cpu_time(objects: int) -> None:
+    """The signal ends the process. Its clock stands still while the process is stopped, or waits for a core."""
+    signal.setitimer(signal.ITIMER_PROF, CPU_LIMIT_S + CPU_LIMIT_PER_OBJECT_S * objects)
+
+
 def _take(exam: Exam) -> None:
     driver, auditor = Library(exam.driver), auditor_of(exam.audit_code)
     strategy, progress = exam.strategy, Progress()
@@ -80,13 +85,14 @@ def _take(exam: Exam) -> None:
         nonlocal progress
         progress = new
         exam.progress.write_bytes(pickle.dumps(tuple(progress)))
-        signal.setitimer(signal.ITIMER_PROF, CPU_LIMIT_S)  # It counts no time while the process is stopped.
 
     def lowest_stack(graph: Graph, heap: GateHeap) -> int:
         built = _BaitedHeap(_image(graph, heap), driver, exam.prefix_bytes)
+        _allow_cpu_time(len(graph))
         auditor.words[Audit.LOWEST_STACK] = sys.maxsize
         Trial(strategy, built, exam.audit_code).check_drop()
         built.close()
+        signal.setitimer(signal.ITIMER_PROF, 0)
         return int(auditor.words[Audit.LOWEST_STACK])
 
     try:
@@ -100,6 +106,7 @@ def _take(exam: Exam) -> None:
                 lowest_stack(heap.longer(), heap)
         if strategy.recycles:
             note(Progress())
+            _allow_cpu_time(100_000)
             check_recycling(strategy.code["ledger"])
         note(Progress(passed=True))
     except CellError as error:
