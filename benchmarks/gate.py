@@ -39,7 +39,8 @@ write_object(resolve(Spec.parse(sys.argv[1])), find_lean(), Path(sys.argv[2]))
 def mutants(log: Path, seconds: float) -> None:
     every = {digest(mutant.strategy, mutant.text): mutant for mutant in (*python_mutants(), *c_mutants())}
     known = dict(map(json.loads, log.read_text().splitlines())) if log.exists() else {}
-    waiting, deadline = [key for key in every if key not in known], time.monotonic() + seconds
+    waiting = sorted(every.keys() - known)  # By digest, so that those judged so far are a fair sample.
+    deadline = time.monotonic() + seconds
     for key, verdict in zip(waiting, verdicts([every[key] for key in waiting]), strict=True):
         known[key] = verdict
         with log.open("a") as file:

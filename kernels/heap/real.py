@@ -108,6 +108,7 @@ class Account:
 
     def __init__(self, sizes: Iterable[int] = _CACHED_SIZES) -> None:
         """`sizes` are the distinct sizes of the heap's blocks, if they are known."""
+        reset_allocator()  # The first reset takes blocks of its own, which must not go on the books.
         self._owed = 0
         # The books are not exact: glibc counts the blocks in its cache as in use, and Python takes a few itself.
         cached_bytes = sum(size + _LEAST_BYTES for size in sizes if size <= _CACHED_SIZES[-1])

@@ -35,5 +35,9 @@ def heap_of(graph, allocator="flat", placement="shuffled", **options):
     return FlatHeap(image, driver) if allocator == "flat" else RealHeap(image, driver, PREFIX_BYTES)
 
 
+def trial_of(strategy, heap):
+    return Trial(strategy, heap, _audit_code())
+
+
 def trial(spec, heap):
-    return Trial(_built(str(spec), "flat" if isinstance(heap, FlatHeap) else "malloc"), heap, _audit_code())
+    return trial_of(_built(str(spec), "flat" if isinstance(heap, FlatHeap) else "malloc"), heap)

@@ -60,6 +60,7 @@ class ProgramBench(Bench):
         self._cells, self._audit_code, self._arg, self._expected = cells, audit_code, arg, expected
         self._allocator, stack_bytes = allocator_of(allocator), STACK_BYTES - _STRATEGY_STACK_BYTES
         self._memory = Memory(heap_bytes, stack_bytes, flat=not self._allocator.real, huge_pages=huge_pages)
+        self._account = Account() if self._allocator.real else None
         self._tallies: dict[Path, Tally] = {}
         self._timed: dict[Path, Loaded] = {}
         self._left: dict[Path, int] = {}  # By counting build: the objects that every run must leave on a flat heap.
@@ -114,11 +115,10 @@ class ProgramBench(Bench):
             install_function(program.library.address("drop"), strategy.parameter)
         else:
             install(strategy)
-        if self._memory.arena:
+        if self._account is None:
             return self._verified_run(program, variant, by)
-        account = Account()
-        times = account.returning(partial(self._verified_run, program, variant, by))
-        if (excess := account.excess_blocks()) > DOUBTFUL_BLOCKS:
+        times = self._account.returning(partial(self._verified_run, program, variant, by))
+        if (excess := self._account.excess_blocks()) > DOUBTFUL_BLOCKS:
             check_balance(excess, exact=False)
         return times
 

@@ -52,8 +52,8 @@ def edited(module, old, new):
 
 @pytest.mark.parametrize("strategy", OURS)
 def test_a_timed_loop_calls_nothing_of_numbas(strategy):
-    trial(strategy, heap_of(load_graph("list:n=1")))
-    build = builds.of_strategy(STRATEGIES[strategy], "flat")["timed"]
+    build = builds.timed(STRATEGIES[strategy].source, "flat")
+    compiled([build])
     module = link.linked(build.units(), build.exports)
     called = set(re.findall(r"call [^@\n]*@([\w.]+)", str(module)))
     own = {name for name in called if name.startswith(("dropbench_", "llvm."))}
@@ -249,9 +249,7 @@ def test_a_waiter_outlasts_a_holder_that_is_alive(tmp_path, monkeypatch):
 
 
 def test_a_worker_imports_nothing_heavy():
-    modules = (
-        "dropbench.harness.run.workers.worker, dropbench.harness.benches.graph.bench"
-    )
+    modules = "dropbench.harness.run.workers.worker, dropbench.harness.benches.graph.bench"
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numba", "pandas", "seaborn", "scipy", "pydantic"} & set(loaded)
