@@ -57,6 +57,7 @@ def profile_page(profile: Profile) -> Page:
             Term("Taken", words.minute(profile.created)),
             Term("Method", "The command ran twice: once sampled by a timer, and once with a loop that counts."),
             Term(Link(PROFILE, PROFILE), "Every figure on this page."),
+            provenance.MARKDOWN,
         ],
     )
 
@@ -75,9 +76,9 @@ def _answer(profile: Profile) -> Answer:
         further.append(f"The most time went to cascades started by {words.joined(named)}.")
     strategies = [word for strategy in profile.worth_trying for word in ("-s", strategy)]
     return Answer(
-        headline=f"The loop takes {_share(loop)} of the CPU time of {words.name(profile.command)}, freeing "
-        f"{_share(free)} and allocating {_share(allocate)}. So another loop can save at most {_share(loop + free)}, "
-        f"or {_share(loop + free + allocate)} if it also makes allocating cheaper.",
+        headline=f"Lean's freeing loop takes {_share(loop)} of the CPU time of {words.name(profile.command)}. The "
+        f"allocator takes {_share(free)} to free and {_share(allocate)} to allocate. So another loop can save at most "
+        f"{_share(loop + free)}, or {_share(loop + free + allocate)} if it also makes allocating cheaper.",
         further=further,
         notes=_notes(profile),
         table=_size_table(profile),

@@ -48,6 +48,7 @@ def test_the_answer_bounds_the_gain_and_ends_with_a_command_that_runs_as_the_pro
     assert "its first 2,000,000 objects" in answer.notes[0].text
     options = ["-s", "adaptive", "-a", "mimalloc", "--prepare", "lake clean"]
     assert shlex.split(answer.next_step.text) == ["dropbench", "time", COMMAND, *options]
+    assert shlex.split(profile_page(FOUND).command.text) == ["dropbench", "profile", COMMAND, *options[2:]]
 
 
 def test_narrow_classes_of_size_are_added_up():
@@ -56,7 +57,7 @@ def test_narrow_classes_of_size_are_added_up():
 
 
 def test_the_page_can_be_read_in_a_browser(tmp_path, check_page):
-    for name in (PROFILE, LARGEST, SAMPLE):
+    for name in (PROFILE, LARGEST, SAMPLE, "summary.md"):
         (tmp_path / name).touch()
     page = write_page(tmp_path / "report.html", profile_page(FOUND))
     assert "<b>My" not in page.read_text()

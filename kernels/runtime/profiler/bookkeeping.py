@@ -21,6 +21,7 @@ from dropbench.kernels.profiler import layout
 from dropbench.kernels.profiler.layout import ENTRY_BYTES, LARGEST_ROOM, Own, Place, Shelf, Total
 from dropbench.kernels.runtime.profiler.ledger import (
     column,
+    cpu_ns,
     ledger,
     map_memory,
     open_file,
@@ -36,10 +37,12 @@ _CLOCK_COST_AT = 8  # The cycles between two readings of the clock, with nothing
 _STARTED_AT, _CYCLES_AT = 16, 24  # When the clock was last started, and the call's cycles before that.
 _SPILLED_AT = 32  # How many of the call's entries have left the buffer.
 _WINDOW_AT, _WINDOW_ENTRIES_AT, _SHELF_AT = 40, 48, 56  # The window's number, its length so far, and where it goes.
-BUFFER_AT, BUFFER_END_AT = 64, 64 + 512 * ENTRY_BYTES
+_CHECKED_AT, _CHECKED_NS_AT = 64, 72  # When the thread last read its CPU time, in cycles, and what it read.
+BUFFER_AT, BUFFER_END_AT = 128, 128 + 512 * ENTRY_BYTES
 _SPILL_AT = 16384  # The trace of a call that overflows the buffer, up to LARGEST_ROOM entries.
 _RECORD_BYTES = _SPILL_AT + LARGEST_ROOM * ENTRY_BYTES
 
+_LONG_CYCLES, _MOST_CYCLES_PER_NS = 100_000, 5
 _MAP_NORESERVE = 0x4000
 _cycle_counter, _wait_for_loads = extern("llvm.readcyclecounter"), extern("llvm.x86.sse2.lfence", returns=False)
 _get_specific, _set_specific = extern("pthread_getspecific"), extern("pthread_setspecific")
@@ -61,7 +64,7 @@ def begin_call() -> Address:
         thread = begin_thread()
     store(thread + _CYCLES_AT, 0)
     store(thread + _SPILLED_AT, 0)
-    store(thread + _STARTED_AT, _clock())
+    _start_clock(thread)
     return thread
 
 
@@ -96,7 +99,7 @@ def empty_buffer(thread: Address) -> None:
     _stop_clock(thread)
     _count_entries(thread, thread + BUFFER_END_AT)
     _spill(thread, thread + BUFFER_END_AT)
-    store(thread + _STARTED_AT, _clock())
+    _start_clock(thread)
 
 
 @inline
@@ -116,8 +119,22 @@ def end_call(thread: Address, cursor: Address, objects: int, caller: Address) ->
 
 
 @inline
+def _start_clock(thread: Address) -> None:
+    now = _clock()
+    if unlikely(now - load(thread + _CHECKED_AT) > _LONG_CYCLES):
+        store(thread + _CHECKED_NS_AT, cpu_ns())
+        now = _clock()
+        store(thread + _CHECKED_AT, now)
+    store(thread + _STARTED_AT, now)
+
+
+@inline
 def _stop_clock(thread: Address) -> None:
-    add(thread + _CYCLES_AT, _clock() - load(thread + _STARTED_AT) - load(thread + _CLOCK_COST_AT))
+    """The counter runs on while the thread waits for a core. Its CPU time, which is slow to read, bounds that error."""
+    cycles = _clock() - load(thread + _STARTED_AT) - load(thread + _CLOCK_COST_AT)
+    if unlikely(cycles > _LONG_CYCLES):
+        cycles = min(cycles, (cpu_ns() - load(thread + _CHECKED_NS_AT)) * _MOST_CYCLES_PER_NS)
+    add(thread + _CYCLES_AT, cycles)
 
 
 @inline

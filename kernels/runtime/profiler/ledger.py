@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from time import CLOCK_THREAD_CPUTIME_ID
 
 from dropbench.kernels.intrinsics.machine import (
     Address,
@@ -25,7 +26,7 @@ from dropbench.kernels.profiler.layout import Own, Place, Total
 _own, _loader = address_of("dropbench_profiler"), address_of("_r_debug")
 _variable, _own_program = c_string(layout.LEDGER_VARIABLE), c_string("/proc/self/exe")
 _getenv, _open, _close, _readlink = map(extern, ("getenv", "open", "close", "readlink"))
-_create_key, _copy_text = extern("pthread_key_create"), extern("strncpy")
+_create_key, _copy_text, _clock_gettime = map(extern, ("pthread_key_create", "strncpy", "clock_gettime"))
 map_memory = extern("mmap")
 
 _FIRST_FILE_AT = 8  # In the loader's r_debug. Below are the fields of a link_map, as <link.h> has them.
@@ -60,6 +61,14 @@ def scrambled(value: int) -> int:
     """A hash of 31 bits. No product may overflow, since Numba tells LLVM that none does."""
     mixed = ((value ^ value >> 31) & 0x7FFFFFFF) * 0x5BD1E995
     return ((mixed ^ mixed >> 29) & 0x7FFFFFFF) * 0x27D4EB2F >> 24 & 0x7FFFFFFF
+
+
+@native("noinline")
+def cpu_ns() -> int:
+    """Of this thread."""
+    clock = stack_words(2)
+    _clock_gettime(CLOCK_THREAD_CPUTIME_ID, clock)
+    return load(clock) * 1_000_000_000 + load(clock + WORD)
 
 
 @inline

@@ -26,7 +26,7 @@ from dropbench.kernels.intrinsics.machine import (
 from dropbench.kernels.layout import NULL, WORD
 from dropbench.kernels.profiler.layout import Own, Place, Total
 from dropbench.kernels.runtime.profiler import ledger
-from dropbench.kernels.runtime.profiler.ledger import column, own, place_of, total
+from dropbench.kernels.runtime.profiler.ledger import column, cpu_ns, own, place_of, total
 
 INTERVAL_NS = 200_000
 _SIGNAL = SIGURG.value  # It is ignored by default, so it cannot end a program that resets its handlers.
@@ -42,7 +42,7 @@ _ACTION_FLAGS_AT, _ACTION_WORDS = 136, 19  # struct sigaction
 _INFO_CODE_AT, _INFO_VALUE_AT = 8, 24  # siginfo_t
 _CONTEXT_RIP_AT = 168  # ucontext_t
 
-_syscall, _sigaction, _clock_gettime, _memset = map(extern, ("syscall", "sigaction", "clock_gettime", "memset"))
+_syscall, _sigaction, _memset = map(extern, ("syscall", "sigaction", "memset"))
 _malloc, _free, _dlsym = extern("malloc"), extern("free", returns=False), extern("dlsym")
 _set_specific, _create_thread_name = extern("pthread_setspecific"), c_string("pthread_create")
 _take_sample, _run_thread = address_of("dropbench_take_sample"), address_of("dropbench_run_thread")
@@ -87,7 +87,7 @@ def end_thread(record: Address) -> None:
 def take_sample(_signal: int, info: Address, context: Address) -> None:
     if load_i32(info + _INFO_CODE_AT) != _SI_TIMER:
         return
-    record, now_ns = load(info + _INFO_VALUE_AT), _cpu_ns()
+    record, now_ns = load(info + _INFO_VALUE_AT), cpu_ns()
     used_ns = now_ns - load(record + _LAST_NS_AT)
     store(record + _LAST_NS_AT, now_ns)
     atomic_add(column(place_of(load(context + _CONTEXT_RIP_AT)), Place.CPU_NS), used_ns)
@@ -103,7 +103,7 @@ def _sample_this_thread(record: Address) -> None:
     store(action, _take_sample())
     store_i32(action + _ACTION_FLAGS_AT, _SA_SIGINFO | _SA_RESTART)
     _sigaction(_SIGNAL, action, NULL)
-    store(record + _LAST_NS_AT, _cpu_ns())
+    store(record + _LAST_NS_AT, cpu_ns())
     _set_specific(load(own(Own.THREAD_KEY)), record)
     _create_timer(record + _WALL_TIMER_AT, CLOCK_MONOTONIC, record)
     _create_timer(record + _CPU_TIMER_AT, CLOCK_THREAD_CPUTIME_ID, record)
@@ -132,10 +132,3 @@ def _set_timer(timer: Address, period_ns: int) -> None:
     store(times + 2 * WORD, 0)
     store(times + 3 * WORD, INTERVAL_NS)
     _syscall(_TIMER_SETTIME, load_i32(timer), 0, times, NULL)
-
-
-@inline
-def _cpu_ns() -> int:
-    clock = stack_words(2)
-    _clock_gettime(CLOCK_THREAD_CPUTIME_ID, clock)
-    return load(clock) * 1_000_000_000 + load(clock + WORD)
