@@ -1,4 +1,4 @@
-"""For counting builds: nothing is freed or kept. Each block goes to the function that the check has put in the state."""
+"""For counting builds: nothing is freed or kept. Each block goes to the check's own function."""
 
 from dropbench.kernels.intrinsics.machine import Address, call, load, native
 from dropbench.kernels.intrinsics.state import state

@@ -53,7 +53,7 @@ def upcoming_block(_size: int) -> Address:
 
 @native("noinline")
 def allocate_block(size: int) -> Address:
-    block, room = upcoming_block(size), _rounded(size)
+    block, room = load(_word(Ledger.FRESH)) - _ROOM_AT, _rounded(size)
     if not 0 <= room <= load(_word(Ledger.END)) - block:
         _fail(Fault.UNBOUNDED)
         return NULL
@@ -62,6 +62,18 @@ def allocate_block(size: int) -> Address:
     store(block + _HOLDER_AT, _STRATEGY)
     add(_word(Ledger.KEPT_BYTES), room)
     return block
+
+
+@native("noinline")
+def allocate_list(size: int) -> Address:
+    """Three blocks, each of which starts with the address of the next."""
+    first = NULL
+    for _ in range(3):
+        block = allocate_block(max(size, WORD))
+        if block != NULL:
+            store(block, first)
+            first = block
+    return first
 
 
 @native("noinline")

@@ -83,8 +83,8 @@ def test_a_loop_that_would_lose_a_race_loses_it_every_time(fault):
     ],
 )
 def test_each_sample_is_verified(fault, status):
+    workload = "tree:n=100,surviving=0.1" if status == "wrong count" else "tree:n=100"
     with pytest.raises(CellError, match=status):
-        workload = "tree:n=100,surviving=0.1" if status == "wrong count" else "tree:n=100"
         trial(in_python(fault), heap_of(load_graph(workload))).time_drop()
 
 
