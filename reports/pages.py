@@ -21,7 +21,7 @@ from dropbench.results.outcomes import Outcomes
 from dropbench.results.records import Kind
 from dropbench.results.sweep.curves import axis_of
 
-TITLES: dict[Kind, str] = {"run": "Run", "sweep": "Sweep", "nightly": "Night", "time": "Timing"}
+TITLES: dict[Kind, str] = {"run": "Run of", "sweep": "Sweep of", "nightly": "Night begun on", "time": "Timing of"}
 
 
 def write_report(run: Run) -> Path:
@@ -47,7 +47,7 @@ def page_of(run: Run) -> Page:
         details.shapes(outcomes),
     ]
     return Page(
-        f"{TITLES[run.plan.kind]} of {words.minute(run.plan.created)}",
+        f"{TITLES[run.plan.kind]} {words.minute(run.plan.created)}",
         answer,
         sections,
         details.machines(run),

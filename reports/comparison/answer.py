@@ -17,13 +17,13 @@ MAX_PARAGRAPHS = 4
 
 def answer_with(outcomes: Outcomes, headline: str, further: Sequence[str]) -> Answer:
     """These sentences, and all else that the answer of any run has."""
-    is_compared = any(each.baseline and each.has_ratio for each in outcomes.all)
-    key = columns.key(against(outcomes), (each.band for each in outcomes.all)) if is_compared else ""
+    table = cell_table(outcomes, list(mean_groups(outcomes)))
+    key = columns.key(against(outcomes), (each.band for each in outcomes.all), table)
     return Answer(
         headline,
         [paragraph for paragraph in further if paragraph],
         notes_on(outcomes),
-        cell_table(outcomes, list(mean_groups(outcomes))),
+        table,
         f"{key} {commands.method(outcomes)}".strip(),
         outputs=commands.brief_endings(outcomes),
     )

@@ -8,6 +8,7 @@ from dropbench.reports.comparison.entrants import Entrant, entrants_of, means_of
 from dropbench.reports.document import Chart, Section, Table
 from dropbench.reports.plots import NEUTRAL, Bar, Bars, Dot, Dots, Look, looks
 from dropbench.reports.run import names
+from dropbench.reports.run.columns import REFERENCE
 from dropbench.reports.run.table import shown_ns
 from dropbench.results.outcomes import Outcome, Outcomes
 
@@ -31,6 +32,8 @@ def lead_section(outcomes: Outcomes, table: Table) -> Section:
         groups += _means(outcomes, entrants, named, least=2, with_cloud=False)
     if outcomes.run.plan.settings.runner == "pyperf":
         how = "Each mark is a change from the baseline's median time, which was taken at another moment."
+    if outcomes.run.plan.kind == "nightly" and outcomes.run.plan.against:
+        how += f" {REFERENCE}"
     title = "Against the earlier code" if outcomes.run.plan.against else "Against the baseline"
     return Section(title, how, charts=[dot_chart(groups, outcomes.band)], table=table)
 

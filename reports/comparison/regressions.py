@@ -35,7 +35,9 @@ class Finding(NamedTuple):
 def regressions_answer(outcomes: Outcomes, earlier: str) -> Answer:
     findings = [Finding(each, _verdict(each), each.estimate) for each in outcomes.all if not each.cell.is_earlier]
     headline, *further = sentences(findings, earlier)
-    further += dict.fromkeys(each.cell.note for each in outcomes.all if each.cell.note)
+    for note in dict.fromkeys(each.cell.note for each in outcomes.all if each.cell.note):
+        titles = words.some(words.name(each.cell.title) for each in outcomes.all if each.cell.note == note)
+        further.append(f"There is no earlier code for {titles} ({note.rstrip('.')}).")
     return answer_with(outcomes, headline, further)
 
 
@@ -69,7 +71,7 @@ def sentences(findings: Sequence[Finding], earlier: str) -> Iterator[str]:
     if bounded := [each for each in doubts if each.estimate.has_bounds]:
         worst = max(bounded, key=lambda each: each.estimate.high)
         yield f"On {worst.place}, {worst.name} could take up to {words.amount(worst.estimate.high)}."
-    if len(findings) > 1:
+    if len(verdicts) > 1:
         yield f"The verdicts are {columns.tallied(verdicts)}."
 
 

@@ -15,7 +15,7 @@ from dropbench.reports.render.markdown import write_summary
 from dropbench.reports.run import columns, details, names
 from dropbench.reports.run.notes import failure_text, warnings_on
 from dropbench.results.history.night import FAILED
-from dropbench.results.outcomes import Outcomes
+from dropbench.results.outcomes import SAME_CODE, Outcomes
 from dropbench.results.two_runs import NO_VERDICT, NOT_COMPARABLE, Comparison, Shift
 
 EARLIER = "the earlier run"
@@ -32,8 +32,9 @@ def page_of(comparison: Comparison, folder: Path, command: str) -> Page:
     shifts = sorted(comparison.shifts, key=lambda shift: names.realness(shift.after.case.origin))
     findings = [Finding(each.after, FAILED if each.has_failed else each.verdict, each.estimate) for each in shifts]
     headline, *further = regressions.sentences(findings, EARLIER)
-    key = columns.key(f"{EARLIER}'s", (shift.after.band for shift in shifts)) if comparison.fresh else ""
-    answer = Answer(headline, further, list(_notes(comparison)), _table(shifts), key)
+    table = _table(shifts)
+    key = columns.key(f"{EARLIER}'s", (shift.after.band for shift in shifts), table)
+    answer = Answer(headline, further, list(_notes(comparison)), table, key)
     charts = _charts(shifts)
     lead = Section("Against the earlier run", HOW_TO_READ if charts else "", charts=charts, table=answer.table)
     facts = [
@@ -102,7 +103,8 @@ def _row(shift: Shift) -> Row:
     """A cell that failed has no count of objects, so its earlier time takes the earlier run's."""
     counted = next((each for each in (shift.after, shift.before) if each and each.is_per_object), None)
     before, after = (counted.per_object(time) if counted else time for time in (shift.before_ns, shift.after_ns))
-    times = [words.duration(time, like=before) for time in (before, after)]
+    # The stored times of equal code differ by noise alone, and would only cast doubt on the other rows.
+    times = ["" if shift.verdict == SAME_CODE else words.duration(time, like=before) for time in (before, after)]
     cells = [shift.after.cell.title, *columns.change_cells(shift.verdict, shift.estimate), *times]
     return Row(cells, "failed" if shift.has_failed else columns.tone_of(shift.verdict))
 

@@ -21,9 +21,9 @@ def history_answer(review: Review) -> Answer:
     if not review.timelines:
         return Answer("No night can be read.", notes=list(_damage(review)))
     headline, *further = _sentences(review)
-    key = columns.key(REFERENCES, (timeline.points[-1].case.noise_band for timeline in review.timelines))
-    key += " The reference is the code of the last step, or else of the first night."
-    return Answer(headline, further, list(_notes(review)), latest_table(review), key)
+    table, bands = latest_table(review), (timeline.points[-1].case.noise_band for timeline in review.timelines)
+    key = f"{columns.key(REFERENCES, bands, table)} {columns.REFERENCE}".strip()
+    return Answer(headline, further, list(_notes(review)), table, key)
 
 
 def _sentences(review: Review) -> Iterator[Text]:

@@ -11,6 +11,7 @@ from dropbench.reports.history.panels import panel_section
 from dropbench.reports.history.review import Review, when
 from dropbench.reports.render.html import REPORT, set_navigation, write_page
 from dropbench.reports.render.markdown import write_summary
+from dropbench.reports.run.columns import REFERENCE
 from dropbench.results.history.folder import INDEX, RUNS, TABLE, History
 from dropbench.results.summary import to_csv
 
@@ -26,7 +27,7 @@ def write_site(history: History) -> tuple[Answer, Path]:
 
 def page_of(review: Review) -> Page:
     nights, answer = review.history.nights, history_answer(review)
-    how = "Each strategy was timed side by side with its reference: its code at its last step, or on its first night."
+    how = f"Each strategy was timed side by side with its reference. {REFERENCE}"
     sections = [
         panel_section(review),
         Section("The latest night", how, table=answer.table),

@@ -19,6 +19,7 @@ from dropbench.reports.render.charts.isolation import drawn
 REPORT = "report.html"
 # How many letters of a table fit across a phone, and across the whole page, in the widest of common fonts.
 PHONE_LETTERS, PAGE_LETTERS = 42, 104
+TERM_LETTERS = 16  # Names up to this long stand beside their meanings, and longer ones above.
 WRAPPED_LETTERS = 16  # A column of words can wrap to this.
 
 
@@ -89,5 +90,6 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"text": _marked_up, "listing": _listing, "parts": _parts, "next": next}
+_TEMPLATES.tests["briefly_named"] = lambda terms: all(len(plain(name)) <= TERM_LETTERS for name, _ in terms)
 _TEMPLATES.tests["panel"] = lambda chart: isinstance(chart.plot, Panel)
 _TEMPLATES.tests["wider_than_a_phone"] = lambda table: sum(_letters(table)) > PHONE_LETTERS

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from dropbench.reports import words
-from dropbench.reports.document import Column, Tone
+from dropbench.reports.document import Column, Table, Tone
 from dropbench.results.statistics import FALSE_RUN_RATE, Estimate
 
 CONFIDENCE = words.percent(1 - FALSE_RUN_RATE)
 INTERVAL = Column("Interval", f"Where the true change lies. The {CONFIDENCE} confidence is for a whole run at once.")
+REFERENCE = "A strategy's reference is its code as of its last confirmed change, or else as of its first night."
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad", "same": "", "unclear": ""}
 # Beside those four, a table defines the verdicts that it holds.
 _OTHER_VERDICTS = {
@@ -17,9 +18,8 @@ _OTHER_VERDICTS = {
     "bound": "A bound shows what is possible at best, and is not judged.",
     "control": "The control is a frozen loop that shows the machine's speed, and is not judged.",
     "same code": "Same code means that the machine code is identical, so any change is noise.",
-    "no earlier self": "A strategy with no earlier self is timed, but not judged.",
     "new reference": "A new reference had nothing to be judged against, and later nights are judged against it.",
-    "not judged": "A row is not judged if it was not timed beside a reference.",
+    "not judged": "A row is not judged if nothing was timed beside it to judge it against.",
     "no verdict": "A row with no verdict was not timed afresh. Its stored times may differ by noise alone.",
 }
 
@@ -55,7 +55,10 @@ def change_cells(verdict: str, found: Estimate) -> list[str]:
     return [verdict, words.change(found.ratio), words.interval(found)]
 
 
-def key(against: str, bands: Iterable[float]) -> str:
+def key(against: str, bands: Iterable[float], table: Table) -> str:
+    """All that the terminal and Markdown say of these columns, if the table has them."""
+    if INTERVAL not in table.columns:
+        return ""
     return (
         f"A change is in time, from {against}, with its {CONFIDENCE} interval. "
         f"Faster and slower must clear the noise band, {_bands(bands)}."

@@ -114,7 +114,9 @@ def _strategy_name(cell: Cell) -> str:
 
 
 def _strategy_meaning(cell: Cell) -> str:
-    return " ".join(filter(None, [cell.description or UNDESCRIBED, cell.note]))
+    return (
+        "The earlier code of the strategy named before the @." if cell.is_earlier else cell.description or UNDESCRIBED
+    )
 
 
 def workload_meaning(case: Case | NightCase) -> str:

@@ -16,7 +16,7 @@ LEAKED_SHARE = 0.1  # Of a heap's objects.
 
 
 def notes_on(outcomes: Outcomes) -> list[Note]:
-    return [*(Note(text, is_failure=True) for text in _failures(outcomes)), *map(Note, warnings_on(outcomes))]
+    return [*_failures(outcomes), *map(Note, warnings_on(outcomes))]
 
 
 def warnings_on(outcomes: Outcomes) -> Iterator[str]:
@@ -29,7 +29,7 @@ def failure_text(strategy: str, places: str, status: str, detail: str) -> str:
     return f"{words.name(strategy)} has no time{f' on {places}' if places else ''} ({status}){cause}."
 
 
-def _failures(outcomes: Outcomes) -> Iterator[str]:
+def _failures(outcomes: Outcomes) -> Iterator[Note]:
     alike: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     for outcome in outcomes.all:
         if outcome.has_failed:
@@ -38,11 +38,13 @@ def _failures(outcomes: Outcomes) -> Iterator[str]:
     for (strategy, status), own in list(alike.items())[:MAX_FAILURES]:
         places = "" if own[0].cell.command else words.some(map(phrase, own))
         text = failure_text(strategy, places, status, own[0].detail)
-        if bereft.intersection(own) and not own[0].cell.is_earlier:
-            text += " Without the baseline, nothing there can be compared."
-        yield text
+        if own[0].cell.is_earlier and outcomes.run.plan.kind == "nightly":
+            yield Note(f"{text} This night's code takes its place as the reference.")
+        else:
+            consequence = " Without the baseline, nothing there can be compared." if bereft.intersection(own) else ""
+            yield Note(text + consequence, is_failure=True)
     if rest := sum(map(len, list(alike.values())[MAX_FAILURES:])):
-        yield f"{words.plural(rest, 'more row')} failed; summary.csv gives each cause."
+        yield Note(f"So did {words.plural(rest, 'more row')}; summary.csv gives each cause.", is_failure=True)
 
 
 def _gaps(outcomes: Outcomes) -> Iterator[str]:

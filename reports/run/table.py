@@ -7,6 +7,7 @@ from dropbench.reports import words
 from dropbench.reports.document import Column, Group, Row, Table
 from dropbench.reports.run import names
 from dropbench.reports.run.columns import change_cells, change_columns, tone_of
+from dropbench.results.history.night import NOT_JUDGED
 from dropbench.results.outcomes import Outcome, Outcomes
 from dropbench.results.statistics import NO_ESTIMATE
 
@@ -49,8 +50,8 @@ def verdict_word(outcome: Outcome) -> str:
         return outcome.status
     if outcome.cell.is_earlier:
         return "earlier"
-    if outcome.cell.role == "baseline" and outcome.cell.note:
-        return "no earlier self"
+    if outcome.cell.note or (outcome.baseline and outcome.baseline.has_failed):
+        return NOT_JUDGED
     return "control" if outcome.cell.role == "control" else outcome.verdict
 
 

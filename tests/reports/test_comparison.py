@@ -5,6 +5,8 @@ import pytest
 from invented_runs import HOST, invented
 from reported_runs import TURNS, against_main, answer, changed, notes, of_commands, page, rows, said, with_cases
 
+from dropbench.results.records import Failure
+
 LEAN = "lean A.lean"
 
 
@@ -174,6 +176,15 @@ def test_a_program_is_shown_whole_and_not_per_object():
     assert [table["p", "dfs"][column] for column in ("Time", "Instructions")] == ["2.000 ms", "2.500 million"]
     assert table["p", "dfs + sink"]["Instructions"] == "-0.58%"
     assert "Time per object" not in table["p", "dfs"]
+
+
+@pytest.mark.parametrize(("kind", "is_failure"), [("run", True), ("nightly", False)])
+def test_earlier_code_that_fails_is_a_failure_except_in_a_night(kind, is_failure):
+    run = against_main({"a": {"x": 1}}, kind=kind)
+    failed = changed(run.checks[0], failures=[Failure(case=0, cell=0, status="crash", detail="")])
+    found = answer(replace(run, checks={0: failed}))
+    assert [note.is_failure for note in found.notes] == [is_failure]
+    assert [row["Verdict"] for row in rows(found.table).values()] == ["crash", "not judged"]
 
 
 @pytest.mark.parametrize(
