@@ -141,6 +141,8 @@ def delayed_loop(options: argparse.Namespace) -> str:
     """The spec of a loop that adds COST to the short command, found on the line through two trials."""
     source, trials = options.out / "delayed.c", (0, 3000)
     source.write_text(DELAYED)
+    if options.delay:
+        return f"{source}:parameter={options.delay},label=delayed"
     specs = [f"{source}:parameter={parameter}" for parameter in trials]
     table = dropbench.time(SHORT, specs, directory=library(), workers=10, out=options.out / "calibration", quiet=True)
     least, most = (each.ratio for each in estimates(table))
@@ -218,6 +220,7 @@ def main() -> None:
     )
     parser.add_argument("--seconds", type=float, default=60, help="the time limit of each run of labels")
     parser.add_argument("--allocator", default="mimalloc", help="a spec of mimalloc, for all parts but labels")
+    parser.add_argument("--delay", type=int, help="for labels, the length of the delay, in place of finding it")
     parser.add_argument("--command", help="for rivals, in place of the 2 s file")
     options, more = parser.parse_known_args()
     options.more = more

@@ -12,6 +12,8 @@ from dropbench.workloads.spec import Key
 
 def list_names() -> None:
     """List the workloads, strategies and allocators, with their keys."""
+    from dropbench.harness.plan.suite import BUILT_IN
+
     sections = {
         "Workloads (-w)": [
             *(row for name, each in GENERATORS.items() for row in [(name, each.summary), *_keys(each.own_keys)]),
@@ -26,6 +28,7 @@ def list_names() -> None:
             *_keys(program_keys()),
         ],
         "Whole Lean programs (lean)": [(", ".join(lean_sources()), "")],
+        "Suites (run, sweep, nightly)": [(", ".join(sorted(path.stem for path in BUILT_IN.glob("*.toml"))), "")],
         "Strategies (-s)": [
             *(row for name, each in STRATEGIES.items() for row in [(name, each.summary), *_keys(each.keys)]),
             ("FILE.py", "your own drop(root, parameter); takes parameter"),

@@ -5,6 +5,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from dropbench.errors import InputError, unknown
@@ -18,6 +19,7 @@ from dropbench.harness.plan.points import Point, Vary, points, vary_of
 from dropbench.harness.plan.suite import Suite
 from dropbench.kernels.catalog import strategies as catalog
 from dropbench.kernels.catalog.allocators import allocator_of
+from dropbench.kernels.lean.installation import find_lean
 from dropbench.results.records import OWN_ALLOCATOR, Case, Cell, Kind, Plan, Role, Settings, Setup
 from dropbench.workloads.spec import Spec
 
@@ -143,6 +145,9 @@ def _case(point: Point, allocator: str, measure: str, cells: list[Cell], setup: 
 def _default_allocator(native: Spec | None) -> str:
     if native is None:
         return "flat"
+    with suppress(InputError):  # A loop in C needs no Lean.
+        if find_lean().has_mimalloc:
+            return "lean-mimalloc"
     return "mimalloc" if allocator_of("mimalloc").installed else "malloc"
 
 

@@ -1,8 +1,10 @@
 """What a command printed, and what its end says of it."""
 
+import errno
 import hashlib
 import os
 import re
+import shutil
 import signal
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +14,7 @@ from dropbench.errors import CellError
 from dropbench.harness.benches.command.processes import STREAMS, Arm
 
 ENDING_LINES, ENDING_BYTES = 5, 1000
+FULL_DISK_BYTES = 1 << 20
 _TIMING = re.compile(rb"\b\d+(\.\d+)? ?[mun]?s\b")
 _SHELL_SIGNALS = {128 + each: each for each in (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGSEGV)}
 
@@ -61,6 +64,8 @@ def failure_of(status: int, expected: int, folder: Path) -> CellError | None:
     """Why a run that ended so, and left its output in this folder, gets no time."""
     if status == expected:
         return None
+    if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # No fault of the cell's, so it must not be stored as one.
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
     said = _last_words(folder)
     if number := -status if status < 0 else _SHELL_SIGNALS.get(status):
         return CellError("crash", f"{signal.strsignal(number)}; {said}")

@@ -13,7 +13,7 @@ from dropbench.harness.benches.command.bench import Expected
 from dropbench.harness.benches.command.method import Circumstances, is_parallel, obstacle, waits
 from dropbench.harness.benches.command.output import Printed, ending, failure_of, printed_by, wrong_output
 from dropbench.harness.benches.command.processes import Arm, Usage
-from dropbench.harness.benches.command.turns import Outcome, run_alone
+from dropbench.harness.benches.command.turns import FROM_OUTSIDE, Outcome, run_alone
 from dropbench.harness.benches.command.watch import Behaviour, watch
 
 # Unless the user sets a limit, a run may take this many times its untimed run's time, and this much more.
@@ -39,6 +39,8 @@ class Prover:
 
     def _watch_once(self, arm: Arm) -> Behaviour:
         behaviour = self._apart.call(watch, arm, [arm.output.parent])  # That folder is the arm's alone.
+        if isinstance(behaviour, Behaviour) and behaviour.usage.status in FROM_OUTSIDE:
+            behaviour = self._apart.call(watch, arm, [arm.output.parent])
         if isinstance(behaviour, CellError):
             raise behaviour
         failure = failure_of(behaviour.usage.status, 0, arm.output)

@@ -73,7 +73,7 @@ class _Threads:
             self.end_overlap()
 
     def end_overlap(self) -> None:
-        """Only work beyond the busiest thread's counts: a thread may queue for milliseconds to work for microseconds."""
+        """Only work beyond the busiest thread's counts, since a thread may queue long to work for a moment."""
         worked_ns = [latest_ns - self._first_ns.get(thread, 0) for thread, latest_ns in self._latest_ns.items()]
         self.parallel_ns += sum(worked_ns) - max(worked_ns, default=0)
         self._first_ns, self._latest_ns = {}, {}

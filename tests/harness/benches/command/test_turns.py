@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -97,20 +98,31 @@ def processes_in(arm, count):
     return [psutil.Process(int(pid)) for pid in pids.read_text().split()]
 
 
-def test_a_pause_is_no_timeout(apart, arm):
-    one = arm("sh -c 'echo $$ > pids'; until [ -e go ]; do sleep 0.01; done", timeout_s=1)
+def test_a_run_that_a_pause_fell_on_is_made_again_and_does_not_time_out(apart, arm):
+    one = arm("sh -c 'echo $$ >> pids'; until [ -e go ]; do sleep 0.01; done", timeout_s=1)
 
     def pause():
         wait_until((one.folder / "pids").exists)
-        (runner,) = psutil.Process().children()[-1:]
+        runner = max(psutil.Process().children(), key=psutil.Process.create_time)
         runner.suspend()
         threading.Event().wait(1.1)
-        runner.resume()
-        threading.Event().wait(0.06)
         (one.folder / "go").touch()
+        runner.resume()
 
     threading.Thread(target=pause).start()
     assert apart.call(run_alone, one).status == 0
+    assert len((one.folder / "pids").read_text().split()) == 2
+
+
+def test_a_signal_from_outside_counts_only_if_it_comes_again(apart, arm):
+    once, always = arm("[ -e killed ] || { touch killed; sh -c 'kill $$'; }"), arm("sh -c 'kill $$'")
+    assert [apart.call(run_alone, each).status for each in (once, always)] == [0, -signal.SIGTERM]
+
+
+def test_a_command_that_fails_on_a_full_disk_is_not_blamed(tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
+    with pytest.raises(OSError, match="No space left"):
+        failure_of(1, 0, tmp_path)
 
 
 def test_what_a_command_leaves_behind_is_ended(apart, arm):
