@@ -43,6 +43,7 @@ __all__ = [
     "Address",
     "Event",
     "allocate_block",
+    "allocate_list",
     "children",
     "decrement",
     "decrement_and_push",
@@ -62,25 +63,26 @@ __all__ = [
     "release",
     "release_constructor",
     "reserve",
+    "return_constructor",
     "size_step",
     "store",
     "thread_words",
     "unreserve",
-    "upcoming_block",
     "width",
     "words",
 ]
 
 # The seams. Each build links in an allocator, a layout of objects, a way to release the rare kinds, and probes or none.
 allocate_block = extern("dropbench_allocate_block")
+allocate_list = extern("dropbench_allocate_list")  # One block or more, each starting with the next one's address.
 free_block = extern("dropbench_free_block", returns=False)
 size_step = extern("dropbench_size_step")  # A block has room for its size rounded up to this: 8 or 16.
-upcoming_block = extern("dropbench_upcoming_block")  # What `allocate_block` would give now, or NULL if unknown.
 thread_words = extern("dropbench_thread_words")  # The address of the thread's own THREAD_WORDS, which start at zero.
 allocate_small = extern("dropbench_allocate_small")
 allocate_big = extern("dropbench_allocate_big")
 free_small = extern("dropbench_free_small", returns=False)
 free_big = extern("dropbench_free_big", returns=False)
+_block_of_small = extern("dropbench_block_of_small")
 _release_rare = extern("dropbench_release_rare", returns=False, cold=True)
 _probe = extern("dropbench_probe", returns=False)
 
@@ -252,6 +254,12 @@ def release(dead: Address) -> None:
 def release_constructor(dead: Address) -> None:
     """`release`, for a loop that has looked at the tag already."""
     free_small(dead)
+
+
+@inline
+def return_constructor(dead: Address) -> None:
+    """`release_constructor`, straight to the allocator even if the strategy keeps blocks."""
+    free_block(_block_of_small(dead))
 
 
 @inline

@@ -25,7 +25,8 @@ class Process(IntEnum):
     WAS_CALLED = 5
     HEAP_KEY = 6  # Keys whose destructors run when a thread ends, plus one.
     RECYCLING_KEY = 7
-    WORDS = 8
+    KNOWS_HEAPS = 8  # Has mimalloc's private layout been seen to be the one that we know?
+    WORDS = 9
 
 
 class Thread(IntEnum):

@@ -1,7 +1,7 @@
 """Allocating from mimalloc 3 as Lean 4.35 does: each thread keeps its heap at hand, and the fast path is in line.
 
-The fast path reads mimalloc's private structures. So each thread first watches one real allocation, and takes that
-path only if the allocation changed just what the offsets below predict. Otherwise it calls `mi_theap_malloc_small`.
+The fast path reads mimalloc's private structures. So the first thread watches a real allocation and a real free, and
+that path is taken only if they change what the offsets below predict. Otherwise it is `mi_theap_malloc_small`.
 """
 
 import mmap
@@ -19,13 +19,14 @@ from dropbench.kernels.intrinsics.machine import (
     store_u16,
     unlikely,
 )
-from dropbench.kernels.intrinsics.process import as_int, on_thread_end, thread_word
+from dropbench.kernels.intrinsics.process import as_int, on_thread_end, process_word, thread_word
 from dropbench.kernels.layout import NULL, WORD
 from dropbench.kernels.process_layout import Process, Thread
 
 SMALL_BYTES = 1024
 PAGES_AT = 0x118  # In a heap: for each size in words, the page to allocate from.
-FREE_AT, USED_AT = 8, 16  # In a page: its first free block, and a 16-bit count of those in use.
+# In a page: the blocks to hand out, 16-bit counts of those in use and of all, and the blocks freed since.
+FREE_AT, USED_AT, CAPACITY_AT, FREED_SINCE_AT = 8, 16, 18, 24
 _MS_ASYNC = 1
 
 _malloc, _malloc_small, _free = extern("mi_malloc"), extern("mi_theap_malloc_small"), extern("mi_free", returns=False)
@@ -36,12 +37,6 @@ _forget_heap = address_of("dropbench_forget_heap")
 @inline
 def _page_for(heap: Address, size: int) -> Address:
     return load(heap + PAGES_AT + (size + WORD - 1 & -WORD))
-
-
-@native("alwaysinline")
-def upcoming_block(size: int) -> Address:
-    heap = load(thread_word(Thread.READABLE_HEAP))
-    return load(_page_for(heap, size) + FREE_AT) if heap and at_most(size, SMALL_BYTES) else NULL
 
 
 @native("alwaysinline")
@@ -62,6 +57,23 @@ def allocate_block(size: int) -> Address:
 
 
 @native("noinline")
+def allocate_list(size: int) -> Address:
+    """One block, and all the others that its page has ready, where they can be counted without a walk."""
+    block = allocate_block(max(size, WORD))
+    if block == NULL:
+        return NULL
+    store(block, NULL)
+    heap = load(thread_word(Thread.READABLE_HEAP))
+    if heap != NULL and at_most(size, SMALL_BYTES):
+        page = _page_for(heap, max(size, WORD))
+        if load(page + FREE_AT) != NULL and load(page + FREED_SINCE_AT) == NULL:
+            store(block, load(page + FREE_AT))
+            store(page + FREE_AT, NULL)
+            store_u16(page + USED_AT, load_u16(page + CAPACITY_AT))
+    return block
+
+
+@native("noinline")
 def allocate_by_call(size: int) -> Address:
     if not load(thread_word(Thread.HAS_ALLOCATED)):
         store(thread_word(Thread.HAS_ALLOCATED), 1)
@@ -73,10 +85,12 @@ def allocate_by_call(size: int) -> Address:
 @native("noinline", "cold")
 def find_heap() -> None:
     first = _malloc(4 * WORD)  # This gives the thread a heap, and that heap a page with room.
-    heap = _default_heap()
+    heap, is_first = _default_heap(), not load(process_word(Process.HEAP_KEY))
     on_thread_end(Process.HEAP_KEY, _forget_heap(), 1)
     store(thread_word(Thread.HEAP), heap)
-    if _allocates_as_predicted(heap, 4 * WORD):
+    if is_first and _allocates_as_predicted(heap, 4 * WORD):
+        store(process_word(Process.KNOWS_HEAPS), 1)
+    if load(process_word(Process.KNOWS_HEAPS)):
         store(thread_word(Thread.READABLE_HEAP), heap)
     _free(first)
 
@@ -94,13 +108,25 @@ def _is_mapped(address: Address) -> bool:
 
 
 @inline
+def _is_all_accounted_for(page: Address) -> bool:
+    """Is each block of the page in use, or on one of its two lists?"""
+    missing = load_u16(page + CAPACITY_AT) - load_u16(page + USED_AT)
+    for list_at in (FREE_AT, FREED_SINCE_AT):
+        block = load(page + list_at)
+        while block != NULL and missing >= 0 and _is_mapped(block):
+            block, missing = load(block), missing - 1
+    return missing == 0
+
+
+@inline
 def _allocates_as_predicted(heap: Address, size: int) -> bool:
     page = _page_for(heap, size)
-    if not (_is_mapped(page) and _is_mapped(page + USED_AT) and _is_mapped(load(page + FREE_AT))):
+    if not (_is_mapped(page) and _is_mapped(page + FREED_SINCE_AT) and _is_mapped(load(page + FREE_AT))):
         return False
     expected, used = load(page + FREE_AT), load_u16(page + USED_AT)
     following = load(expected)
     block = _malloc_small(heap, size)
     agrees = block == expected and load(page + FREE_AT) == following and load_u16(page + USED_AT) == used + 1
+    agrees = agrees and _is_all_accounted_for(page)
     _free(block)
-    return bool(agrees)
+    return bool(agrees and load(page + FREED_SINCE_AT) == block and _is_all_accounted_for(page))

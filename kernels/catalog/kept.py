@@ -16,8 +16,8 @@ from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategy import Strategy
 from dropbench.kernels.layout import State
 from dropbench.kernels.toolchain import cache
-from dropbench.kernels.toolchain.build import translated
 from dropbench.kernels.toolchain.binary import machine_digest
+from dropbench.kernels.toolchain.build import translated
 from dropbench.kernels.toolchain.tree import zipped
 
 _FACTS = ("summary", "parameter", "is_bound", "recycles", "symbol")

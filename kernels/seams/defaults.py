@@ -1,6 +1,6 @@
 """What a strategy or an allocator may leave undefined. This source comes last in a build, so theirs win."""
 
-from dropbench.kernels.intrinsics.machine import Address, native
+from dropbench.kernels.intrinsics.machine import Address, native, store
 from dropbench.kernels.layout import NULL, WORD
 from dropbench.kernels.objects import allocate_block, free_block
 
@@ -21,10 +21,18 @@ def give_back() -> None:
 
 
 @native("alwaysinline")
+def allocate_list(size: int) -> Address:
+    block: Address = allocate_block(max(size, WORD))
+    if block != NULL:
+        store(block, NULL)
+    return block
+
+
+@native("alwaysinline")
 def size_step() -> int:
     return WORD
 
 
 @native("alwaysinline")
-def upcoming_block(_size: int) -> Address:
-    return NULL
+def block_of_small(small: Address) -> Address:
+    return small

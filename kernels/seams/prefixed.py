@@ -15,6 +15,11 @@ def allocate_small(size: int) -> Address:
 
 
 @native("alwaysinline")
+def block_of_small(small: Address) -> Address:
+    return small - PREFIX_BYTES
+
+
+@native("alwaysinline")
 def free_small(dead: Address) -> None:
     block = dead - PREFIX_BYTES
     deallocate(block, load(block) + PREFIX_BYTES)

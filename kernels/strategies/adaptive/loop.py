@@ -25,6 +25,7 @@ from dropbench.kernels.objects import (
     push,
     release,
     release_constructor,
+    return_constructor,
     width,
     words,
 )
@@ -37,7 +38,7 @@ def drop(root: Address, _parameter: int) -> None:
     """Most calls end here, before any register is saved: nothing dies, or one small object does."""
     if not is_last_reference(root):
         return
-    if _is_small_leaf(root):
+    if is_small_leaf(root):
         release_constructor(root)
     else:
         cascade(root, NULL)
@@ -59,7 +60,7 @@ def cascade(dead: Address, pending: Address) -> None:
             if likely(width(dead)):
                 pending, last = _all_but_last(dead, pending)
             last_died = decrement(last)
-            release_constructor(dead)
+            return_constructor(dead)
             if last_died:
                 dead = last
                 continue
@@ -82,7 +83,7 @@ def _field(constructor: Address, index: int) -> int:
 
 
 @inline
-def _is_small_leaf(dead: Address) -> bool:
+def is_small_leaf(dead: Address) -> bool:
     """Is it a constructor of one to four scalars? One branch decides, where a loop would mispredict."""
     last = width(dead) - 1
     if not (is_constructor(dead) and 0 <= last < 4):

@@ -20,6 +20,7 @@ from dropbench.kernels.objects import (
     children,
     decrement_and_push,
     inline,
+    is_constructor,
     is_scalar,
     load,
     native,
@@ -27,6 +28,7 @@ from dropbench.kernels.objects import (
     prefetch,
     probe,
     release,
+    return_constructor,
     store,
 )
 
@@ -57,7 +59,10 @@ def pipeline(inherited: Address) -> None:
                 tail += not is_scalar(child)
                 if unlikely(tail - head == RING):
                     head, depth = head + 1, _settle(load(_slot(ring, head, RING)), lanes, depth)
-            release(dead)
+            if is_constructor(dead):
+                return_constructor(dead)
+            else:
+                release(dead)
         if head == tail:
             return
         probe(Event.PEAK_RING, tail - head)

@@ -1,17 +1,23 @@
 """Where `recycle` keeps freed blocks: for each size, a list of the thread's own, with the newest on top.
 
 mimalloc hands out all of a page's other free blocks before one that has just been freed, so by then the block has
-left the cache. A bin hands it out at once.
+left the cache. A bin hands it out at once. An empty bin takes all that the allocator has ready in one step.
 
-A bin is one word: the address of its top block, shifted up, above the number of steps of size that the bin holds.
-Each block starts with the word that the bin had before it. So to take a block restores the count with no arithmetic.
+A bin is one word: the address of its top block, and above that the number of steps of size that were freed into it.
+Each block starts with the word that the bin had before it, so taking a block restores the count with no arithmetic.
+
+A bin fills up when a large structure dies. Its blocks would stop that structure's pages from ever emptying, and the
+next one would be built in the gaps. So it then gives them all back, and stays closed until its size is wanted again.
 """
 
-from dropbench.kernels.intrinsics.machine import at_most, likely, prefetch_line
+from dropbench.kernels.intrinsics.machine import at_most, likely, prefetch_line, unlikely
+from dropbench.kernels.layout import LINK_MASK
 from dropbench.kernels.objects import (
+    NULL,
     WORD,
     Address,
     allocate_block,
+    allocate_list,
     free_block,
     inline,
     load,
@@ -19,12 +25,13 @@ from dropbench.kernels.objects import (
     size_step,
     store,
     thread_words,
-    upcoming_block,
 )
 
 LARGEST_BYTES = 512
-BIN_BYTES = 1 << 18  # The most that one bin holds.
-COUNT_BITS = 16
+BIN_BYTES = 1 << 16  # The most that may be freed into one bin.
+COUNT_SHIFT = 48
+CLOSED = -1 << COUNT_SHIFT  # No block, and a count that leaves no room.
+BINS = LARGEST_BYTES // WORD + 1  # They are the first of the thread's words.
 
 
 @inline
@@ -33,45 +40,65 @@ def _steps(size: int) -> int:
 
 
 @inline
+def _bin(steps: int) -> Address:
+    return int(thread_words() + steps * WORD)
+
+
+@inline
 def allocate(size: int) -> Address:
-    """Either way, ask for the block that the next call will want, since reading its link is what costs."""
-    if likely(at_most(size, LARGEST_BYTES)):
-        place = thread_words() + _steps(size) * WORD
-        block = load(place) >> COUNT_BITS
-        if likely(block):
-            below = load(block)
-            store(place, below)
-            prefetch_line(below >> COUNT_BITS)
-            return block
-    return allocate_afresh(size)
+    if unlikely(not at_most(size, LARGEST_BYTES)):
+        return int(allocate_block(size))
+    place = _bin(_steps(size))
+    block = load(place) & LINK_MASK
+    if unlikely(block == NULL):
+        return refill(size)
+    below = load(block)
+    store(place, below)
+    prefetch_line(below & LINK_MASK)
+    return block
 
 
 @native("noinline")
-def allocate_afresh(size: int) -> Address:
-    """Out of line, so that `allocate` saves no register."""
-    block: Address = allocate_block(size)
-    prefetch_line(upcoming_block(size))
+def refill(size: int) -> Address:
+    block: Address = allocate_list(size)
+    if block != NULL:
+        store(_bin(_steps(size)), load(block))
     return block
 
 
 @inline
 def deallocate(block: Address, size: int) -> None:
     if likely(at_most(size, LARGEST_BYTES)):
-        place = thread_words() + _steps(size) * WORD
+        place = _bin(_steps(size))
         below = load(place)
-        held = below & (1 << COUNT_BITS) - 1
-        if likely(held < BIN_BYTES // size_step()):
+        if likely(at_most(below, BIN_BYTES // size_step() << COUNT_SHIFT)):
             store(block, below)
-            store(place, (block << COUNT_BITS) + held + _steps(size))
+            store(place, (below & ~LINK_MASK) + (_steps(size) << COUNT_SHIFT) + block)
+            return
+        if unlikely(below != CLOSED):
+            close_bin(_steps(size), block)
             return
     free_block(block)
+
+
+@native("noinline", "cold")
+def close_bin(steps: int, extra: Address) -> None:
+    free_block(extra)
+    _empty(_bin(steps))
+    store(_bin(steps), CLOSED)
+
+
+@inline
+def _empty(place: Address) -> None:
+    block = load(place) & LINK_MASK
+    while block != NULL:
+        below = load(block) & LINK_MASK
+        free_block(block)
+        block = below
+    store(place, NULL)
 
 
 @inline
 def give_back() -> None:
     for steps in range(_steps(LARGEST_BYTES) + 1):
-        place = thread_words() + steps * WORD
-        while load(place):
-            block = load(place) >> COUNT_BITS
-            store(place, load(block))
-            free_block(block)
+        _empty(_bin(steps))

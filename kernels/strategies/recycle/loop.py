@@ -1,11 +1,14 @@
-"""`adaptive`, with two changes for real programs: freed blocks are reused at once, and small cascades do not branch.
+"""`adaptive`, with two changes for real programs: freed blocks are reused at once, and short cascades hardly branch.
 
 Nearly all of a real program's cascades free a few objects of unlike shapes. Whether a field holds a scalar, a
 persistent object or the last reference is then close to a coin toss, and a wrong guess costs more than the work.
-So a cascade starts in a loop that treats all three alike. One that grows long or wide goes on in `adaptive`.
+So a cascade starts in a loop that treats all three alike, and releases into the bins.
+
+One that grows long or wide goes on in `adaptive`, whose constructors go straight back to the allocator.
 """
 
-from dropbench.kernels.intrinsics.machine import likely, stack_words, unlikely
+from dropbench.kernels.intrinsics.machine import likely, opaque, unlikely
+from dropbench.kernels.layout import THREAD_WORDS
 from dropbench.kernels.objects import (
     NULL,
     WORD,
@@ -13,6 +16,7 @@ from dropbench.kernels.objects import (
     constructor_fields,
     decrement_and_stack,
     fields,
+    is_big,
     is_constructor,
     is_last_reference,
     load,
@@ -20,56 +24,45 @@ from dropbench.kernels.objects import (
     push,
     release,
     release_constructor,
-    store,
+    tag,
+    thread_words,
     words,
 )
-from dropbench.kernels.strategies.adaptive.loop import cascade, elements_scatter, observe, pipeline
-from dropbench.kernels.strategies.recycle.bins import allocate, allocate_afresh, deallocate, give_back
+from dropbench.kernels.strategies.adaptive.loop import cascade, is_small_leaf
+from dropbench.kernels.strategies.recycle.bins import BINS, allocate, deallocate, give_back
 
-__all__ = [
-    "allocate",
-    "allocate_afresh",
-    "cascade",
-    "deallocate",
-    "drop",
-    "elements_scatter",
-    "give_back",
-    "observe",
-    "pipeline",
-]
+__all__ = ["allocate", "deallocate", "drop", "give_back"]
 
-SMALL_FIELDS = 128  # A cascade is small until it has met this many fields, so no more objects than that can wait.
+SHORT_OBJECTS = 1024
 
 
 def drop(root: Address, _parameter: int) -> None:
-    if is_last_reference(root):
-        small_cascade(root)
+    if not is_last_reference(root):
+        return
+    if is_small_leaf(root):
+        release_constructor(root)
+    else:
+        short_cascade(root)
 
 
 @native("noinline")
-def small_cascade(dead: Address) -> None:
-    """`dfs`'s order. Each child is written above the top of a stack, and the top moves up if the child died."""
-    spare = stack_words(1 + SMALL_FIELDS)
-    store(spare, 0)
-    bottom = top = spare + WORD
-    room = SMALL_FIELDS * WORD
-    while True:
+def short_cascade(dead: Address) -> None:
+    """`dfs`'s order, on a stack in the thread's words. Whatever may call `drop` again is left to `adaptive`."""
+    spare = opaque(thread_words() + BINS * WORD)  # Or LLVM would work the address out again for each field.
+    bottom, ceiling = spare + WORD, spare + (THREAD_WORDS - BINS) * WORD
+    top = bottom
+    for _ in range(SHORT_OBJECTS):
+        start, end = constructor_fields(dead) if likely(is_constructor(dead)) else fields(dead)
+        if unlikely(end - start >= ceiling - top):
+            break
+        for child in words(start, end):
+            top = decrement_and_stack(child, top, spare)
         if likely(is_constructor(dead)):
-            start, end = constructor_fields(dead)
-            room -= end - start
-            if unlikely(room < 0):
-                break
-            for child in words(start, end):
-                top = decrement_and_stack(child, top, spare)
             release_constructor(dead)
-        else:
-            start, end = fields(dead)
-            room -= end - start
-            if unlikely(room < 0):
-                break
-            for child in words(start, end):
-                top = decrement_and_stack(child, top, spare)
+        elif likely(is_big(tag(dead))):
             release(dead)
+        else:
+            break
         if top == bottom:
             return
         top -= WORD

@@ -83,7 +83,7 @@ def test_an_exported_object_links_into_a_lean_program_as_the_command_says(cli, t
     lean = find_lean()
     lean.run("lean", f"--root={TASKS.parent}", "--c=tasks.c", TASKS).check_returncode()
     lean.run("leanc", "tasks.c", "loop.o", flag, "-o", "ours").check_returncode()
-    assert b"dropbench_small_cascade" in (tmp_path / "ours").read_bytes()  # Or the linker would have dropped it.
+    assert b"dropbench_short_cascade" in (tmp_path / "ours").read_bytes()  # Or the linker would have dropped it.
     ours = subprocess.run(["./ours"], capture_output=True, text=True, check=True).stdout
     assert ours.split()[0] == lean.run("lean", "--run", TASKS).stdout.split()[0]
 
