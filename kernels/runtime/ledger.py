@@ -46,11 +46,6 @@ def thread_words() -> Address:
     return load(_word(Ledger.THREAD))
 
 
-@native()
-def upcoming_block(_size: int) -> Address:
-    return load(_word(Ledger.FRESH)) - _ROOM_AT
-
-
 @native("noinline")
 def allocate_block(size: int) -> Address:
     block, room = load(_word(Ledger.FRESH)) - _ROOM_AT, _rounded(size)

@@ -1,9 +1,11 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import checks
 import pytest
 
 from dropbench import InputError
@@ -15,7 +17,7 @@ from dropbench.workloads.spec import Spec
 
 pytestmark = pytest.mark.needs("lean", "cc")
 
-TASKS = Path(__file__).with_name("tasks.lean")
+TASKS = Path(checks.__file__).with_name("tasks.lean")
 
 
 @pytest.fixture(scope="module")
@@ -43,19 +45,19 @@ def preloading(library, *command, **variables):
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-def test_an_exported_library_changes_no_output_no_olean_and_no_heartbeat(library, tmp_path):
-    def build(preloaded, name, **variables):
-        ran = preloading(
-            preloaded, "lean", f"--root={TASKS.parent}", "-o", tmp_path / name, "--run", TASKS, **variables
-        )
-        assert (ran.returncode, ran.stderr) == (0, "")
-        return ran.stdout
+def test_an_exported_library_changes_no_olean_and_no_heartbeat(library, tmp_path):
+    traced = ["-DElab.async=false", "-Dtrace.profiler=true", "-Dtrace.profiler.useHeartbeats=true"]
 
-    assert build(library, "ours", DROPBENCH_NOTES=str(tmp_path)) == build("", "stock") != ""
+    def build(preloaded, **variables):
+        olean = tmp_path / "tasks.olean"
+        ran = preloading(preloaded, "lean", *traced, f"--root={TASKS.parent}", "-o", olean, TASKS, **variables)
+        assert (ran.returncode, ran.stderr) == (0, "")
+        return re.findall(r"\[Elab\.command\] \[([\d.]+)\]", ran.stdout), olean.read_bytes()
+
+    heartbeats, olean = build(library, DROPBENCH_NOTES=str(tmp_path))
     require_called(tmp_path)
-    for preloaded, name in [(library, "ours"), ("", "stock")]:
-        preloading(preloaded, "lean", f"--root={TASKS.parent}", "-o", tmp_path / name, TASKS).check_returncode()
-    assert (tmp_path / "ours").read_bytes() == (tmp_path / "stock").read_bytes()
+    assert len(heartbeats) >= 3
+    assert (heartbeats, olean) == build("")
 
 
 def test_another_program_that_inherits_the_library_keeps_its_own_malloc(library):
@@ -85,7 +87,7 @@ def test_an_exported_object_links_into_a_lean_program_as_the_command_says(cli, t
     lean.run("leanc", "tasks.c", "loop.o", flag, "-o", "ours").check_returncode()
     assert b"dropbench_short_cascade" in (tmp_path / "ours").read_bytes()  # Or the linker would have dropped it.
     ours = subprocess.run(["./ours"], capture_output=True, text=True, check=True).stdout
-    assert ours.split()[0] == lean.run("lean", "--run", TASKS).stdout.split()[0]
+    assert ours == lean.run("lean", "--run", TASKS).stdout
 
 
 @pytest.mark.parametrize(

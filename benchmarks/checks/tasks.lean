@@ -1,4 +1,4 @@
-/-! Many short-lived threads, each of which drops what another has built. Prints a checksum and a heartbeat count. -/
+/-! Many short-lived threads, each of which drops what another has built. Prints a checksum. -/
 
 def build (seed : Nat) : Array (List Nat × String) :=
   (Array.range 200).map fun i => (List.range' (seed + i) (i % 9), s!"{seed}-{i}")
@@ -8,13 +8,11 @@ def weigh (rows : Array (List Nat × String)) : Nat :=
 
 def main (arguments : List String) : IO Unit := do
   let rounds := (arguments.head?.bind (·.toNat?)).getD 50
-  let before ← IO.getNumHeartbeats
-  let mut total := weigh (build rounds)
-  let heartbeats := (← IO.getNumHeartbeats) - before
+  let mut total := 0
   for round in [0:rounds] do
     let tasks := (List.range 4).map fun lane =>
       (Task.spawn (prio := .dedicated) fun _ => build (round + lane)).map (prio := .dedicated) fun rows =>
         (weigh rows, build lane)
     for task in tasks do
       total := total + task.get.1 + weigh task.get.2
-  IO.println s!"{total} {heartbeats}"
+  IO.println total
