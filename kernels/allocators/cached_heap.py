@@ -21,6 +21,7 @@ from dropbench.kernels.intrinsics.machine import (
 )
 from dropbench.kernels.intrinsics.process import as_int, on_thread_end, process_word, thread_word
 from dropbench.kernels.layout import NULL, WORD
+from dropbench.kernels.objects import size_step
 from dropbench.kernels.process_layout import Process, Thread
 
 SMALL_BYTES = 1024
@@ -59,13 +60,14 @@ def allocate_block(size: int) -> Address:
 @native("noinline")
 def allocate_list(size: int) -> Address:
     """One block, and all the others that its page has ready, where they can be counted without a walk."""
-    block = allocate_block(max(size, WORD))
+    size = max(size, size_step())  # A block of one word is smaller than a step.
+    block = allocate_block(size)
     if block == NULL:
         return NULL
     store(block, NULL)
     heap = load(thread_word(Thread.READABLE_HEAP))
     if heap != NULL and at_most(size, SMALL_BYTES):
-        page = _page_for(heap, max(size, WORD))
+        page = _page_for(heap, size)
         if load(page + FREE_AT) != NULL and load(page + FREED_SINCE_AT) == NULL:
             store(block, load(page + FREE_AT))
             store(page + FREE_AT, NULL)

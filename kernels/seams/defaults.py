@@ -22,7 +22,7 @@ def give_back() -> None:
 
 @native("alwaysinline")
 def allocate_list(size: int) -> Address:
-    block: Address = allocate_block(max(size, WORD))
+    block: Address = allocate_block(max(size, size_step()))
     if block != NULL:
         store(block, NULL)
     return block

@@ -115,3 +115,34 @@ def test_a_command_with_no_lean_is_named_as_such(tmp_path):
     run("true", scout(), tmp_path / "notes")
     with pytest.raises(InputError, match="started no Lean process"):
         runtimes_in(tmp_path / "notes")
+
+
+# A runtime that fills blocks of every size, the smallest first, and checks them before it frees them.
+EVERY_SIZE = """
+#include <stdlib.h>
+#include <string.h>
+const char *volatile unused;
+void lean_dec_ref_cold(void *object) { unused = object, unused = 0; }
+__attribute__((noipa)) void free_sized(void *block, size_t size) { unused = block, free(block); }
+int main(void) {
+    static unsigned char *blocks[40000];
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < 40000; i++) blocks[i] = memset(malloc(i % 1100 / (1 + round)), i, i % 1100 / (1 + round));
+        for (int i = 0; i < 40000; i++) {
+            for (int at = 0; at < i % 1100 / (1 + round); at++) if (blocks[i][at] != (unsigned char)i) return 1;
+            free_sized(blocks[i], i % 1100 / (1 + round));
+        }
+    }
+}
+"""
+
+
+@pytest.mark.needs("mimalloc", "mimalloc3")
+@pytest.mark.parametrize(
+    "allocator", ["malloc", "mimalloc", f"mimalloc:library={os.getenv('DROPBENCH_TEST_MIMALLOC3')}"]
+)
+def test_recycled_blocks_of_every_size_never_overlap(tmp_path, allocator):
+    subprocess.run(["cc", "-xc", "-", "-o", tmp_path / "program"], input=EVERY_SIZE, text=True, check=True)
+    library = preload(ours("recycle"), allocator_of(allocator), [Runtime.at(tmp_path / "program")])
+    run(tmp_path / "program", library, tmp_path / "notes")
+    assert (tmp_path / "notes/patched").exists()
