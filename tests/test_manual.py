@@ -53,6 +53,6 @@ def test_a_run_stored_in_format_1_opens_whole():
 
 
 def test_a_run_of_a_newer_format_is_refused_by_name(tmp_path):
-    (tmp_path / "plan.json").write_text('{"format": 2}')
-    with pytest.raises(dropbench.InputError, match=r"plan\.json has format 2"):
+    (tmp_path / "plan.json").write_text('{"format": 3}')
+    with pytest.raises(dropbench.InputError, match=r"plan\.json has format 3"):
         dropbench.load(tmp_path)
