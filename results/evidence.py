@@ -44,6 +44,7 @@ class Evidence:
         # Checking counts against the clock, but a slow check must leave some time for timing.
         self._spent_s = min(sum(check.spent_s for check in run.checks.values()), self._limit_s / 2)
         self._last_worker_s = 0.0
+        self._sampled_s: dict[int, float] = defaultdict(float)  # By case, about how long its samples have taken.
         for worker in run.stage("main"):
             self.add(worker)
 
@@ -52,6 +53,9 @@ class Evidence:
         self._spent_s, self._last_worker_s = self._spent_s + worker.spent_s, worker.spent_s
         times = {(timing.case, timing.cell): timing.samples["elapsed_ns"] for timing in worker.timings}
         self.workers.update(times.keys())
+        for (case, cell), own in times.items():
+            if case in self._checks:
+                self._sampled_s[case] += len(own) * self._checks[case].sample_s.get(cell, 0)
         for place in times if self.plan.settings.runner == "paired" else ():
             baseline = self.baseline_of(place)
             if baseline in times and self._is_sound(place) and self._is_sound(baseline):
@@ -94,7 +98,8 @@ class Evidence:
             if self._is_sound(place) and self._is_sound(self.baseline_of(place)) and self.workers[place] < MAX_WORKERS
         ]
         if still_open := [place for place in pending if self.is_open(place, self._anytime(place))]:
-            return self._with_baselines(still_open)
+            least_s = min(self._sampled_s[case] for case, _ in still_open)  # Open cases get about equal time.
+            return self._with_baselines(place for place in still_open if self._sampled_s[place[0]] <= 1.25 * least_s)
         reaches = {place: self._anytime(place).reach for place in pending if not self._is_done(place)}
         widest = max(reaches.values(), default=0)
         return self._with_baselines(place for place, reach in reaches.items() if reach >= widest / 2)

@@ -14,7 +14,7 @@ OWN_ALLOCATOR = "own"  # Of a command that keeps the allocator that it has.
 MAX_WORKERS = 1000
 NOISE_BAND, COMMAND_NOISE_BAND = 0.02, 0.01
 # The default time limits. The last is for one command under three strategies.
-RUN_S, NIGHT_S, CELL_S, COMMAND_S = 50, 180, 0.5, 60
+RUN_S, NIGHT_S, CELL_S, COMMAND_S = 54, 180, 0.5, 60
 
 Kind = Literal["run", "sweep", "nightly", "time"]
 # A sweep's recommendation is confirmed by workers that had no part in choosing it.

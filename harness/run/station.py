@@ -29,9 +29,9 @@ from dropbench.workloads.spec import Spec
 OUTPUT = "output"
 # With a number of workers: the default budget of a cell, and the rounds in one worker beyond which more add little.
 BUDGET_S, ROUNDS_PER_BUDGET_SECOND = 1.5, 24
-# Without one, a worker stays on a case for about as long as it took to start. What is left of the noise
+# Without one, a worker stays on a case for at most this long, or this many rounds. What is left of the noise
 # by then lies between workers, so the time is better spent on another.
-STAY_S, MOST_ROUNDS, USUAL_WORKERS = 0.12, 24, 10
+STAY_S, MOST_ROUNDS, USUAL_WORKERS = 0.25, 16, 10
 # A sample this long dwarfs the first touch of code and stack, and needs no warm-up.
 LONG_SAMPLE_S = 0.01
 TURNS_BYTES, MOST_IN_TURNS = 16 << 20, 16
@@ -115,8 +115,30 @@ class Station:
         return prepared
 
     def check(self, cases: Sequence[int]) -> Iterator[Check]:
-        """Prove each cell right. A case's check is given as soon as its last cell is done."""
-        tasks = [Task(case, self.prepared[case], tuple(range(len(self.plan.cases[case].cells)))) for case in cases]
+        """Prove each cell right. A case in which all were right is not checked again while its code and heap last."""
+        tasks = []
+        for case in cases:
+            if passed := cache.read(self._check_entry(case)):
+                yield self._finished(Check.model_validate_json(passed), self._blank_checks[case].spent_s)
+            else:
+                tasks.append(Task(case, self.prepared[case], tuple(range(len(self.plan.cases[case].cells)))))
+        for check in self._check_afresh(tasks):
+            if not check.failures:
+                cache.write(self._check_entry(check.case), check.model_dump_json().encode())
+            yield self._finished(check, check.spent_s)
+
+    def _check_entry(self, number: int) -> Path:
+        """Named by all that a check depends on."""
+        blank = self._blank_checks[number].model_dump_json(exclude={"spent_s"})
+        settings = self.settings.model_dump_json(include={"cache", "huge_pages", "timeout_s"})
+        return cache.folder() / f"{cache.key(blank, settings, self.plan.cases[number].model_dump_json())}.check"
+
+    def _finished(self, check: Check, spent_s: float) -> Check:
+        takes_turns = self._takes_turns(check.case, list(check.timed_s.values()))
+        return check.model_copy(update={"spent_s": spent_s, "takes_turns": takes_turns})
+
+    def _check_afresh(self, tasks: list[Task]) -> Iterator[Check]:
+        """A case's check is given as soon as its last cell is done."""
         reports: dict[int, list[Report]] = defaultdict(list)
         started = time.monotonic()
         for report in (report for each in self._supervisors("check", tasks) for report in each.reports()):
@@ -130,7 +152,6 @@ class Station:
                 "failures": _failures(own),
                 "sample_s": {cell: each.sample_s for cell, each in sound.items()},
                 "timed_s": {cell: each.timed_s for cell, each in sound.items()},
-                "takes_turns": self._takes_turns(report.case, [each.timed_s for each in sound.values()]),
                 "spent_s": blank.spent_s + time.monotonic() - started,
             }
             yield Check.model_validate(dict(blank) | found)

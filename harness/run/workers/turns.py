@@ -32,19 +32,12 @@ class Turns:
             theirs.close()
 
     def round(self, cells: Sequence[int]) -> dict[int, Sample]:
-        """The heaps are restored one by one, then dropped together, and only then checked."""
-        for cell in cells:
-            self._start(cell)
-            self._wait(cell)
-        for cell in cells:
-            self._start(cell)
-        for cell in cells:
-            self._wait(cell)
-        samples = {}
-        for cell in cells:
-            self._start(cell)
-            samples[cell] = self._wait(cell)
-        return samples
+        """Restoring is done together too, so that the heaps' pages are mingled and none is the last in the cache."""
+        for _phase in ("restore", "drop", "check"):
+            for cell in cells:
+                self._start(cell)
+            answers = {cell: self._wait(cell) for cell in cells}
+        return answers
 
     def close(self) -> None:
         for pid in self._pids.values():
