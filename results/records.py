@@ -14,7 +14,7 @@ OWN_ALLOCATOR = "own"  # Of a command that keeps the allocator that it has.
 MAX_WORKERS = 1000
 NOISE_BAND, COMMAND_NOISE_BAND = 0.02, 0.01
 # The default time limits. The last is for one command under three strategies.
-RUN_S, NIGHT_S, CELL_S, COMMAND_S = 54, 180, 0.5, 60
+RUN_S, NIGHT_S, CELL_S, COMMAND_S = 54, 150, 0.5, 60
 
 Kind = Literal["run", "sweep", "nightly", "time"]
 # A sweep's recommendation is confirmed by workers that had no part in choosing it.
@@ -47,7 +47,7 @@ class Settings(Record):
     max_time_s: float | None = _setting(
         None,
         f"Start no more workers after this long. Without it, about a minute, or a minute for each command, "
-        f"or {NIGHT_S // 60} minutes for a night.",
+        f"or {NIGHT_S} s for a night.",
         gt=0,
         le=1e7,
     )
