@@ -55,11 +55,11 @@ def trial_on_real_work(outcomes: Outcomes, own: Sequence[Outcome]) -> Listing | 
 
 
 def _rank(outcomes: Outcomes, entrant: Entrant) -> tuple[bool, bool, int, int, float]:
-    """The best comes first, of those that never failed, have a verdict, and met the most real workloads."""
+    """The best comes first, of those that never failed, have a clear gain, and met the most real workloads."""
     deciding = standing.most_real(entrant.rated)
     return (
         any(each.has_failed for each in entrant.outcomes),
-        not any(each.has_verdict for each in entrant.outcomes),
+        not any(each.verdict == "faster" for each in deciding),
         names.realness(deciding[0].case.origin),
         -len(entrant.rated),
         outcomes.geometric_mean(deciding).ratio,
@@ -81,10 +81,10 @@ def _paragraph(outcomes: Outcomes, own: list[Outcome]) -> Iterator[str]:
     if own[0].cell.command:  # Nothing says that either command is a change to be merged.
         yield f"{name} {tally}."
     elif failed := [each for each in own if each.has_failed]:
-        yield f"{name} {standing.stance(own)}: it fails on {words.some(map(names.phrase, failed))}."
+        yield f"{name} {standing.stance(outcomes, own)}: it fails on {words.some(map(names.phrase, failed))}."
         yield f"It {tally}."
     else:
-        yield f"{name} {standing.stance(own)}: it {tally}."
+        yield f"{name} {standing.stance(outcomes, own)}: it {tally}."
     yield from standing.particulars(outcomes, own)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dropbench.reports import words
 from dropbench.reports.run import names
 from dropbench.results.outcomes import SAME_CODE, Outcome, Outcomes
+from dropbench.results.statistics import Estimate
 
 NOTABLE_MEMORY = 1.02  # A peak that grows by less than this goes unmentioned.
 # For each verdict, its words beside the baseline's name, and without it.
@@ -32,13 +33,15 @@ def most_real(own: Sequence[Outcome]) -> list[Outcome]:
     return next(iter(names.by_origin(own).values()))
 
 
-def stance(own: Sequence[Outcome]) -> str:
+def stance(outcomes: Outcomes, own: Sequence[Outcome]) -> str:
     """As in "deque is a trade". Where a run has real work, a gain counts only there. A loss counts anywhere."""
-    deciding = [each for each in own if each.case.origin == "command"] or own
     if any(each.has_failed for each in own):
         return "is not ready to merge"
-    if not any(each.verdict == "faster" for each in deciding):
-        return "is not shown to be worth merging" if any(map(may_gain, deciding)) else "is not worth merging"
+    deciding = [each for each in own if each.case.origin == "command"] or own
+    on_average = outcomes.geometric_mean(most_real(own)).verdict(deciding[0].band)
+    if on_average != "faster" and not any(each.verdict == "faster" for each in deciding):
+        is_ruled_out = on_average == "slower" or not any(map(may_gain, deciding))
+        return "is not worth merging" if is_ruled_out else "is not shown to be worth merging"
     if any(each.verdict == "slower" for each in own):
         return "is a trade"
     return "looks worth merging" if deciding[0].case.origin == "command" else "looks promising"
@@ -53,6 +56,10 @@ def tally(outcomes: Outcomes, own: Sequence[Outcome]) -> str:
     if len(own) == 1:
         return on_one(own[0])
     verdicts, clauses = Counter(each.verdict for each in own), list[str]()
+    mean, noun = outcomes.geometric_mean(own), names.NOUNS[own[0].case.origin]
+    if verdicts.keys() == {"unclear"} and mean.has_bounds:
+        scope = f"on average over {len(own)} {noun}s, though each alone is unclear"
+        return f"takes {_range(mean)} than {baseline_name(own[0])} {scope}"
     for verdict, (against, alone) in _CLAUSES.items():
         if not (share := verdicts[verdict]):
             continue
@@ -60,10 +67,17 @@ def tally(outcomes: Outcomes, own: Sequence[Outcome]) -> str:
             clauses.append(f"{alone} on {share}")
         else:
             part = f"{share} of {len(own)}" if share < len(own) else "both" if share == 2 else f"all {share}"
-            clauses.append(f"{against} {baseline_name(own[0])} on {part} {names.NOUNS[own[0].case.origin]}s")
+            clauses.append(f"{against} {baseline_name(own[0])} on {part} {noun}s")
     if not all(each.has_ratio for each in own):
         return f"is {words.joined(clauses)}"
-    return f"is {words.joined(clauses)}, with {words.amount(outcomes.geometric_mean(own).ratio)} on average"
+    return f"is {words.joined(clauses)}, with {words.amount(mean.ratio)} on average"
+
+
+def _range(found: Estimate) -> str:
+    if found.low < 1 < found.high:
+        return f"between {words.amount(found.low).removesuffix(' time')} and {words.amount(found.high)}"
+    nearer, further = sorted((found.low, found.high), key=lambda ratio: abs(ratio - 1))
+    return f"between {words.change(nearer).lstrip('+-')} and {words.amount(further)}"
 
 
 def on_one(outcome: Outcome) -> str:
@@ -78,8 +92,7 @@ def on_one(outcome: Outcome) -> str:
     if outcome.verdict == "same":
         return f"is within {words.percent(outcome.band)} of the time of {baseline}{place}"
     if outcome.verdict == "unclear" and found.has_bounds:
-        low, high = words.amount(found.low).removesuffix(" time"), words.amount(found.high)
-        return f"takes between {low} and {high} than {baseline}{place}"
+        return f"takes {_range(found)} than {baseline}{place}"
     return f"takes {words.amount(found.ratio)} than {baseline}{place}"
 
 

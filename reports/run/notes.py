@@ -83,7 +83,7 @@ def _noise(outcomes: Outcomes) -> Iterator[str]:
     if reaches := [each.estimate.reach for each in unclear if each.is_open and each.estimate.has_bounds]:
         option = "--workers" if outcomes.run.plan.settings.workers else "--max-time"
         yield (
-            f"{len(unclear)} of {words.plural(len(contenders), 'comparison')} {'is' if len(unclear) == 1 else 'are'} "
+            f"{len(unclear):,} of {words.plural(len(contenders), 'comparison')} {'is' if len(unclear) == 1 else 'are'} "
             f"unclear, with intervals of up to {words.percent(max(reaches))} either side. "
             f"To narrow them, raise {option}."
         )

@@ -85,7 +85,7 @@ class Choice:
         else:
             state = "looks enough, but is not confirmed" if advice.adequate else "is the best compromise"
             tally = standing.tally(outcomes, standing.most_real(self.points))
-            stance = standing.stance(self.points)
+            stance = standing.stance(outcomes, self.points)
             yield f"Capacity {self.capacity} {'is enough' if self.is_confirmed else state}. With it, {name} {stance}."
             yield " ".join([f"It {tally}.", *standing.particulars(outcomes, self.points), *self._elsewhere()])
             yield " ".join(self._reasons(self.capacity))

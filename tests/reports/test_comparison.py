@@ -118,8 +118,15 @@ def test_a_strategy_that_failed_somewhere_does_not_lead():
     assert "bold has no time on b (crashed)" in notes(found)
 
 
-def test_a_clear_verdict_leads_an_unclear_one():
-    assert answer(invented({"a": {"dfs": 1, "near": 1, "far": 3}}, noise=0.1)).headline.startswith("far is")
+def test_a_strategy_that_may_gain_leads_one_that_clearly_loses():
+    assert answer(invented({"a": {"dfs": 1, "far": 3, "near": 1}}, noise=0.1)).headline.startswith("near is")
+
+
+@pytest.mark.parametrize(("ratio", "stance"), [(0.95, "looks worth merging"), (1.045, "is not worth merging")])
+def test_a_clear_mean_decides_where_each_workload_alone_is_unclear(ratio, stance):
+    found = answer(of_commands({f"lean {n}": {"lean": 1, "x": ratio} for n in range(40)}, noise=0.035, workers=5))
+    assert found.headline.startswith(f"x {stance}: it takes between")
+    assert found.headline.endswith("on average over 40 real commands, though each alone is unclear.")
 
 
 def test_a_heap_that_cycles_hold_is_named():
