@@ -47,12 +47,13 @@ _SYSTEM = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
 
 def snapshot(strategy: Strategy) -> Strategy:
     """The strategy with its libraries in the cache."""
-    if strategy.path is None:
+    path = strategy.path
+    if path is None:
         return with_runtime(strategy)
-    if strategy.path.suffix in COMPILERS:
-        strategy = strategy._replace(libraries=_compiled_for_each_layout(strategy.path))
+    if path.suffix in COMPILERS:
+        strategy = strategy._replace(libraries=_compiled_for_each_layout(path))
     else:
-        library, *helpers = _copied(strategy.path)
+        library, *helpers = _copied(path)
         strategy = strategy._replace(libraries=dict.fromkeys(_HEADERS_BY_PREFIX, library), helpers=tuple(helpers))
     return with_runtime(strategy) if any(map(imports_from_lean, _usable(strategy))) else strategy
 
