@@ -9,14 +9,15 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, *, is_scratch: bool = False) -> Iterator[BinaryIO]:
     """After a kill or a full disk, the file is either whole or as it was. An OSError names `path`."""
     draft = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with draft.open("xb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if not is_scratch:  # A scratch file need not outlast a power cut.
+                os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or f"cannot write it ({error}); is the disk full?", path) from None

@@ -55,6 +55,10 @@ def snapshot(strategy: Strategy) -> Strategy:
     else:
         library, *helpers = _copied(path)
         strategy = strategy._replace(libraries=dict.fromkeys(_HEADERS_BY_PREFIX, library), helpers=tuple(helpers))
+        # Python has loaded the system's C++ library by the time that a worker opens this one.
+        strategy = strategy._replace(preloads=tuple(each for each in helpers if "libstdc++" in Path(each).name))
+        if any("leanshared" in Path(each).name for each in helpers):
+            return strategy  # It brings the runtime of another Lean than the one on PATH.
     return with_runtime(strategy) if any(map(imports_from_lean, _usable(strategy))) else strategy
 
 
@@ -62,7 +66,7 @@ def with_runtime(strategy: Strategy) -> Strategy:
     lean = find_lean()
     if not lean.runtime.exists():
         raise InputError(f"Lean's runtime {lean.runtime} is missing; install a Lean that has it")
-    return strategy._replace(runtime=str(lean.runtime), preloads=tuple(lean.preloads))
+    return strategy._replace(runtime=str(lean.runtime), preloads=(*strategy.preloads, *lean.preloads))
 
 
 def with_symbol(strategy: Strategy, symbol: str) -> Strategy:
@@ -165,6 +169,7 @@ def _dependencies(library: Path, written: Path) -> list[Path]:
     for symbol in re.findall(r"^undefined symbol: ([^\s,]+)", text, re.MULTILINE):
         if not (_is_leans(symbol) or symbol.startswith("mi_") or hasattr(ctypes.CDLL(None), symbol)):
             raise InputError(f"{written} uses {symbol}, which nothing defines; define it, or link its library")
-    lean = (f"{find_lean().prefix}/",) if any("leanshared" in name for name in needed) else ()
+    uses_lean = any("leanshared" in name for name in needed) and shutil.which("lean")
+    lean = (f"{find_lean().prefix}/",) if uses_lean else ()
     files = (os.path.normpath(file) for file in needed.values() if file != "not found")
     return [Path(file).absolute() for file in files if not file.startswith((*_SYSTEM, *lean))]

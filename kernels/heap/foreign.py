@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -39,15 +39,15 @@ def open_library(path: str, *, shared: bool = False) -> ctypes.CDLL:
     before = {mapping.file for mapping in _mappings()}
     library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL if shared else ctypes.RTLD_LOCAL)
     _foreign_files.update({mapping.file for mapping in _mappings()} - before, [os.path.realpath(path)])
+    with suppress(AttributeError):
+        # Lean releases tasks and promises through its task manager. No thread starts until a task does.
+        _start_task_manager(address_in(library, "lean_init_task_manager_using"))
     return library
 
 
 @cache
-def open_runtime(path: str) -> ctypes.CDLL:
-    runtime = open_library(path, shared=True)
-    # Lean releases tasks and promises through its task manager. No thread starts until a task does.
-    runtime.lean_init_task_manager_using(1)
-    return runtime
+def _start_task_manager(function: int) -> None:
+    ctypes.CFUNCTYPE(None, ctypes.c_uint)(function)(1)
 
 
 @cache
@@ -89,7 +89,7 @@ def _imports(path: str) -> dict[str, list[int]]:
 
 def own_frees(runtime: str | None) -> list[int]:
     """The freeing functions of a mimalloc that is compiled into Lean's runtime, which calls them through no slot."""
-    library = open_runtime(runtime) if runtime else None
+    library = open_library(runtime, shared=True) if runtime else None
     return [address_in(library, name) for name in ("mi_free", "mi_free_size") if library and hasattr(library, name)]
 
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from dropbench.kernels.heap.arena import Arena
 from dropbench.kernels.heap.image import Image
-from dropbench.kernels.heap.real import Account, reset_allocator
+from dropbench.kernels.heap.real import Account
 from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, Column
-from dropbench.kernels.toolchain.load import Library, on_kernel_thread
+from dropbench.kernels.toolchain.load import Library
 
 CHURN_ROUNDS = 4
 # A large predictor learns a heap of 16K objects by heart within a few rounds. This many undo that.
@@ -109,14 +109,14 @@ class Heap(ABC):
         """What the allocator's `free` must be given for each block."""
         return np.where(self.image.requests & BIG_REQUEST, self.addresses, self.addresses - self.prefix_bytes)
 
-    def _allocate(self) -> int:
+    def _allocate(self) -> None:
         blocks = self.image.sequence
-        return self.driver.call("allocate_blocks", self.addresses, self.image.requests, blocks, len(blocks))
+        self.driver.call("allocate_blocks", self.addresses, self.image.requests, blocks, len(blocks))
 
     def _build(self) -> None:
         """Allocate, deal out the addresses of each size as the placement says, and write the objects."""
         image = self.image
-        on_kernel_thread(self._allocate)
+        self._allocate()
         pool = self.addresses[image.by_request]
         for start, end in zip(image.bounds[:-1], image.bounds[1:], strict=True):
             pool[start:end].sort(kind="stable")
@@ -175,16 +175,15 @@ class RealHeap(Heap):
         super().__init__(image, driver, prefix_bytes, cold=cold)
         self._surviving_blocks = np.flatnonzero(~image.freed).astype(np.int32)
         self._allocated = self._surviving_blocks[:0]
-        self._account = Account(image.requests[image.by_request[image.bounds[:-1]]].tolist())
+        self._account = Account()
 
     def restore(self) -> None:
         self.close()
         self._build()
         self._allocated = self.image.sequence
 
-    def _allocate(self) -> int:
-        reset_allocator()  # In the same turn on the kernel thread, or Python would free a block in between.
-        return self._account.taking(super()._allocate)
+    def _allocate(self) -> None:
+        self._account.taking(super()._allocate)
 
     def sample(self, drop: Callable[[], Result]) -> tuple[Result, NDArray[np.int64], int]:
         addresses, headers = self.addresses[self.survivors], np.empty(len(self.survivors), np.int64)

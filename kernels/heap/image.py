@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dropbench.files import replacing
 from dropbench.kernels.layout import BIG_REQUEST, BIGNUM_BYTES
 from dropbench.workloads.graphs import kinds
 from dropbench.workloads.graphs.graph import Graph, join
@@ -96,7 +97,7 @@ class Image:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for field in fields(self):
-            with (folder / f"{field.name}.npy").open("wb") as file:
+            with replacing(folder / f"{field.name}.npy", is_scratch=True) as file:
                 np.save(file, getattr(self, field.name))
 
     @classmethod

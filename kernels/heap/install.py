@@ -27,10 +27,8 @@ def install(strategy: Strategy, build: str = "timed", *, free: int = NULL) -> No
     if not strategy.library:
         install_from(loaded(strategy.code[build], free), strategy.parameter)
         return
-    if strategy.runtime:
-        foreign.open_runtime(strategy.runtime)
-    for helper in strategy.helpers:
-        foreign.open_library(helper, shared=True)
+    for needed in filter(None, (strategy.runtime, *strategy.helpers)):
+        foreign.open_library(needed, shared=True)
     if "hand_back" in strategy.code:
         foreign.bind(strategy.library, LOOP, loaded(strategy.code["hand_back"], free).address("drop"))
     install_function(address_in(foreign.open_library(strategy.library), strategy.symbol), strategy.parameter)

@@ -1,7 +1,7 @@
 """The process's real allocator: making it forget the last sample, and asking it how much is in use."""
 
 import ctypes
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,7 +11,8 @@ from dropbench.kernels.toolchain.load import PROCESS, on_kernel_thread
 
 Result = TypeVar("Result")
 
-DOUBTFUL_BLOCKS = 2048  # An account may now and then be off by so many, which Python took.
+# Python takes a few blocks itself. An account is always right to within the second of these, and mostly the first.
+UNSEEN_BLOCKS, DOUBTFUL_BLOCKS = 64, 2048
 
 _IS_MIMALLOC = hasattr(PROCESS, "mi_collect")  # Settled now: a library that is opened later serves no heap.
 _IS_GLIBC = not _IS_MIMALLOC and hasattr(PROCESS, "malloc_trim")
@@ -23,29 +24,33 @@ _malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", PROCESS)
 _free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("free", PROCESS))
 
 
-def reset_allocator() -> None:
-    """Merge all free blocks, and finish any work that the allocator has put off."""
-    on_kernel_thread(_swap_cached_blocks if _IS_GLIBC else _merge)
+def reset_allocator() -> int:
+    """Merge all free blocks, and finish any work that the allocator has put off. Gives how much is in use."""
+    return on_kernel_thread(_reset_glibc if _IS_GLIBC else _reset_other)
 
 
-def _merge() -> None:
+def _reset_other() -> int:
     if _IS_MIMALLOC:
         PROCESS.mi_collect(True)
-    elif _IS_GLIBC:
-        PROCESS.malloc_trim(ctypes.c_size_t(0))
+    return _in_use()
 
 
-def _swap_cached_blocks() -> None:
-    """Cached blocks would lie wherever the last drop left them, and break up the free space. So ours go in."""
+def _reset_glibc() -> int:
+    """Cached blocks would lie wherever the last drop left them, and break up the free space. So ours go in.
+
+    glibc counts its cache as in use. It is full at the moment of counting, so that it always counts the same.
+    """
     sizes, ballast, strays = _ballast()
     for index, size in enumerate(sizes):
         strays[index] = _malloc(size)
     for blocks in (ballast, strays):
         for block in blocks:
             _free(block)
-    _merge()
+    PROCESS.malloc_trim(ctypes.c_size_t(0))
+    in_use = _in_use()
     for index, size in enumerate(sizes):
         ballast[index] = _malloc(size)
+    return in_use
 
 
 @cache
@@ -57,7 +62,7 @@ def _ballast() -> tuple[list[int], list[int], list[int]]:
 
 @cache
 def cached_blocks() -> int:
-    """How many of a size glibc caches, which depends on its version and tunables. It counts them as in use."""
+    """How many of a size glibc caches, which depends on its version and tunables."""
     size, blocks = _CACHED_SIZES[-1], [0] * _MOST_CACHED
     for index in range(_MOST_CACHED):
         blocks[index] = _malloc(size)
@@ -106,39 +111,32 @@ class Account:
     while the rest of Python waits, so all that it changes is its own.
     """
 
-    def __init__(self, sizes: Iterable[int] = _CACHED_SIZES) -> None:
-        """`sizes` are the distinct sizes of the heap's blocks, if they are known."""
-        reset_allocator()  # The first reset takes blocks of its own, which must not go on the books.
+    def __init__(self) -> None:
         self._owed = 0
-        # The books are not exact: glibc counts the blocks in its cache as in use, and Python takes a few itself.
-        cached_bytes = sum(size + _LEAST_BYTES for size in sizes if size <= _CACHED_SIZES[-1])
-        self._slack = cached_bytes * on_kernel_thread(cached_blocks) + 2048 if _IS_GLIBC else 16
 
-    def taking(self, work: Callable[[], Result]) -> Result:
-        """Run work that allocates the heap."""
-        self._owed = 0
-        return self._booked(work)
+    def taking(self, work: Callable[[], object] = lambda: None) -> None:
+        """Reset the allocator, and run work that allocates the heap."""
+
+        def booked() -> int:
+            before = reset_allocator()
+            work()
+            return _in_use() - before
+
+        self._owed = on_kernel_thread(booked)
 
     def returning(self, work: Callable[[], Result]) -> Result:
         """Run work after which the heap should be gone."""
 
-        def work_and_merge() -> Result:
-            result = work()
-            _merge()
-            return result
-
-        return self._booked(work_and_merge)
-
-    def excess_blocks(self) -> int:
-        """Close the books. Gives about how many blocks were not returned, or 0 if they cannot tell that from none."""
-        owed, self._owed = self._owed, 0
-        return 0 if owed <= self._slack else owed // _LEAST_BYTES if _IS_GLIBC else owed
-
-    def _booked(self, work: Callable[[], Result]) -> Result:
         def booked() -> Result:
             before = _in_use()
             result = work()
-            self._owed = (self._owed + _in_use() - before + 2**28) % 2**32 - 2**28
+            self._owed += reset_allocator() - before
             return result
 
         return on_kernel_thread(booked)
+
+    def excess_blocks(self) -> int:
+        """About how many blocks were not returned, or 0 if the books cannot tell that from none."""
+        owed = (self._owed + 2**28) % 2**32 - 2**28
+        blocks = owed // _LEAST_BYTES if _IS_GLIBC else owed
+        return blocks if blocks > UNSEEN_BLOCKS else 0

@@ -27,6 +27,7 @@ STATE = np.zeros(State.WORDS, np.int64)
 PROCESS = ctypes.CDLL(None)
 _kernel_thread = ThreadPoolExecutor(1, "kernels")
 
+_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64)  # It takes any number of words.
 FREES = ("free", "free_sized", "mi_free", "mi_free_size")  # The functions by which loops free into real allocators.
 _PLACEMENT_STEP_BYTES, _PLACEMENT_STEPS = 16, 256  # Loops and stack frames are aligned to 16 bytes.
 _COPIES = 8  # Of a strategy's code: two at each alignment within a cache line.
@@ -117,7 +118,7 @@ class Library:
 
     def _bound(self, name: str, arguments: Sequence[int | NDArray[Any]]) -> Callable[[], int]:
         words = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments]
-        return partial(ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(words))(self.address(name)), *words)
+        return partial(_FUNCTION(self.address(name)), *map(ctypes.c_int64, words))
 
 
 class Copies:

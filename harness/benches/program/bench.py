@@ -117,6 +117,7 @@ class ProgramBench(Bench):
             install(strategy)
         if self._account is None:
             return self._verified_run(program, variant, by)
+        self._account.taking()
         times = self._account.returning(partial(self._verified_run, program, variant, by))
         if (excess := self._account.excess_blocks()) > DOUBTFUL_BLOCKS:
             check_balance(excess, exact=False)

@@ -30,7 +30,7 @@ void lean_init_task_manager_using(unsigned threads) {}
 
 def test_the_loop_of_a_lean_with_its_own_mimalloc_is_checked_and_timed(tmp_path):
     headers = shutil.copytree(find_lean().prefix / "include/lean", tmp_path / "include/lean")
-    (headers / "config.h").write_text("#include <lean/version.h>\n#define LEAN_MIMALLOC\n")
+    (headers / "config.h").write_text((headers / "config.h").read_text() + "#define LEAN_MIMALLOC\n")
     (headers / "mimalloc.h").write_text("#include <stddef.h>\nvoid *mi_malloc_small(size_t);\n")
     for folder in ("bin", "lib/lean"):
         (tmp_path / folder).mkdir(parents=True)
