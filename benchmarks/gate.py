@@ -22,7 +22,7 @@ from checks.mutants import c_mutants, python_mutants, verdicts
 
 from dropbench.kernels.toolchain.cache import digest
 
-MAX_ADDED_S, TRIES = 5, 3
+MAX_ADDED_S, TRIES = 5, 2
 
 # What `export` does, apart from the gate.
 WITHOUT_GATE = """

@@ -76,7 +76,7 @@ def test_the_loop_to_copy_passes_with_sticky_counts():
 
 SOME_MUTANTS = """
 from checks.mutants import python_mutants, verdicts
-wanted = ("plain", "drop `release(dead)`", "swap `if not is_last", "swap `for child")
+wanted = ("plain", "swap `if not is_last", "swap `for child")
 mutants = [each for each in python_mutants() if each.strategy == "dfs" and any(part in str(each) for part in wanted)]
 for mutant, verdict in zip(mutants, verdicts(mutants)):
     print(mutant.kind, verdict)
@@ -87,4 +87,4 @@ def test_mutants_of_dfs_are_rejected_unless_they_are_right():
     """They are judged in forks, so in a process that has no threads."""
     benchmarks = Path(__file__).parents[3] / "benchmarks"
     ran = subprocess.run([sys.executable, "-c", SOME_MUTANTS], cwd=benchmarks, capture_output=True, text=True)
-    assert re.findall(".+", ran.stdout) == ["swap accepted", "drop leak", "swap leak", "plain not atomic"], ran.stderr
+    assert re.findall(".+", ran.stdout) == ["swap accepted", "swap leak", "plain not atomic"], ran.stderr

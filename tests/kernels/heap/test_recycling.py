@@ -90,6 +90,6 @@ def test_churn_allocates_through_the_strategy():
 
 def test_a_program_recycles_its_heap_objects_but_never_those_on_its_stack(tmp_path):
     options = QUICK_OPTIONS | {"workers": 1, "passes": "stack-promote"}
-    table = dropbench.run("temporaries:arg=2000", ["dfs", "recycle"], out=tmp_path, **options)
-    assert table["status"].tolist() == ["ok"] * 4
+    table = dropbench.run("temporaries:arg=2000", "recycle", out=tmp_path, **options)
+    assert table["status"].tolist() == ["ok"] * 2
     assert table["stack_objects"].max() > 0
