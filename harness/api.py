@@ -82,7 +82,7 @@ def profile(
 
 def compare(before: Text, after: Text, *, out: Text | None = None, quiet: bool = False, **options: Any) -> pd.DataFrame:
     """Time the code of two stored runs afresh, side by side. Gives a row for each cell, with its verdict."""
-    from dropbench.reports.comparison.two_runs import write_comparison
+    from dropbench.reports.comparison.two_runs import write_comparison  # It brings in matplotlib.
 
     given, chosen = Suite.of(options), None if out is None else Path(out)
     if given.given:

@@ -1,4 +1,5 @@
 import shlex
+import shutil
 
 import pytest
 from invented_runs import capacity_sweep
@@ -7,6 +8,7 @@ from runs import QUICK_OPTIONS
 import dropbench
 from dropbench.harness.plan.suite import Suite, command_line
 from dropbench.results.folder import read_run
+from dropbench.results.two_runs import NO_VERDICT
 
 
 def test_every_name_of_the_api_is_listed_and_there():
@@ -55,3 +57,13 @@ def test_a_sweeps_recommendation_names_the_workloads_that_a_capacity_helps(monke
     monkeypatch.setattr("dropbench.harness.api.read_run", lambda _: run)
     (row,) = dropbench.recommendation("anywhere").itertuples()
     assert (row.strategy, row.shortlist[0], row.helps) == ("deque", 8, ["helped"])
+
+
+def test_compare_gives_no_verdict_on_stored_commands_and_never_runs_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dropbench.time("echo >> runs; sleep 0.2", workers=1, out="a", quiet=True)
+    runs = (tmp_path / "runs").read_text()
+    table = dropbench.compare("a", shutil.copytree("a", "b"), quiet=True)
+    assert table["verdict"].tolist() == [NO_VERDICT]
+    assert (table.attrs["folder"] / "summary.md").exists()
+    assert (tmp_path / "runs").read_text() == runs

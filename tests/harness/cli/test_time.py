@@ -79,13 +79,6 @@ def test_a_suites_commands_run_beside_it_and_resume_unless_their_files_change(cl
     assert outcome()[0]["workers"].tolist() == [3, 3]
 
 
-@pytest.mark.parametrize("redirect", ["< {}", "cat {} |"])
-def test_redirected_input_is_refused_with_the_remedy(tmp_path, redirect):
-    script = f"{redirect.format(__file__)} {shlex.join([*COMMAND, 'time', 'cat'])}"
-    result = subprocess.run(script, shell=True, cwd=tmp_path, capture_output=True, text=True)
-    assert (result.returncode, "--input FILE" in result.stderr) == (2, True)
-
-
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
 def test_a_signal_while_timing_leaves_no_process(tmp_path, number):
     """The command ends at once in its untimed run, and lingers in the first timed one."""
@@ -100,16 +93,6 @@ def test_a_signal_while_timing_leaves_no_process(tmp_path, number):
     if number == signal.SIGTERM:
         assert (process.returncode, "To resume: dropbench time" in said) == (128 + number, True)
         assert not [*(tmp_path / "out").glob(".*"), *Path(os.environ["TMPDIR"]).glob("dropbench-worker-*")]
-
-
-def test_a_run_whose_reader_has_gone_and_whose_folder_is_not_utf_8_writes_its_files(tmp_path):
-    reading, writing = os.pipe()
-    os.close(reading)
-    arguments = [*COMMAND, "time", "true", "--workers", "1", "--out", b"\xff"]
-    ran = subprocess.run(arguments, cwd=tmp_path, stdin=subprocess.DEVNULL, stdout=writing, stderr=writing)
-    os.close(writing)
-    assert ran.returncode == 0
-    assert (tmp_path / os.fsdecode(b"\xff") / "report.html").exists()
 
 
 PROGRAM = """

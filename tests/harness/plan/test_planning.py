@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -319,3 +320,14 @@ def test_any_spec_gives_a_plan_or_one_line(spec, key):
         assert plan_of(**{"workloads": "tree", key: spec}).cases
     except InputError as error:
         assert "\n" not in str(error)  # noqa: PT017
+
+
+def test_a_strategys_source_is_printed_to_copy(cli):
+    assert "#include <lean/lean.h>" in cli("source", "plain-c").stdout
+    assert "ask for plain-c" in cli("source", "lean").stderr
+
+
+def test_the_help_gives_each_default_and_the_list_of_commands_loads_no_records(cli):
+    assert "The default is warm." in " ".join(cli("run", "--help").stdout.split())
+    imports = subprocess.run([sys.executable, "-Ximporttime", *COMMAND[1:], "--help"], capture_output=True, text=True)
+    assert (imports.returncode, "pydantic" in imports.stderr, "numpy" in imports.stderr) == (0, False, False)

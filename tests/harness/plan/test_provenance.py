@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -5,7 +6,11 @@ from pathlib import Path
 import pytest
 
 from dropbench import kernels
+from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.provenance import measured_code, this_host
+from dropbench.harness.plan.suite import Suite
+from dropbench.kernels.catalog.mimalloc import find_mimalloc
+from dropbench.results.difference import environment, field_difference
 
 
 def committed(folder):
@@ -27,3 +32,15 @@ def test_a_clones_commit_is_recorded_only_if_its_kernels_are_the_ones_that_run(t
 def test_the_compiler_that_lean_calls_is_recorded(monkeypatch):
     monkeypatch.setenv("LEAN_CC", "another-cc")
     assert this_host().variables["LEAN_CC"] == "another-cc"
+
+
+@pytest.mark.needs("mimalloc", "mimalloc3")
+def test_another_mimalloc_under_the_same_name_is_a_difference(tmp_path):
+    hosts, spec = [], f"mimalloc:library={tmp_path}/libmimalloc.so"
+    for library in (os.environ["DROPBENCH_TEST_MIMALLOC3"], find_mimalloc().origin):
+        shutil.copyfile(library, tmp_path / "libmimalloc.so")
+        with (tmp_path / "libmimalloc.so").open("ab") as file:
+            file.write(bytes(len(hosts)))  # The two may be one and the same.
+        find_mimalloc.cache_clear()
+        hosts.append(this_host(make_plan("time", Suite.of({"commands": "a", "allocator": spec}), command="").cases))
+    assert spec in field_difference(*map(environment, hosts))
