@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from dropbench.harness.cli.output import print_rows
-from dropbench.kernels.catalog.allocators import ALLOCATORS
-from dropbench.kernels.catalog.strategies import STRATEGIES
+from dropbench.harness.plan import BUILT_IN
 from dropbench.workloads.graphs.catalog import CAPTURES, GENERATOR_KEYS, GENERATORS
 from dropbench.workloads.programs.catalog import PROGRAMS, lean_sources, program_keys
 from dropbench.workloads.spec import Key
@@ -12,7 +11,8 @@ from dropbench.workloads.spec import Key
 
 def list_names() -> None:
     """List the workloads, strategies and allocators, with their keys."""
-    from dropbench.harness.plan.suite import BUILT_IN
+    from dropbench.kernels.catalog.allocators import ALLOCATORS
+    from dropbench.kernels.catalog.strategies import STRATEGIES
 
     sections = {
         "Workloads (-w)": [

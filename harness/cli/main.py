@@ -27,7 +27,6 @@ from dropbench.harness.cli.source import source
 from dropbench.harness.cli.surroundings import outlive_readers, stopping_as_by_ctrl_c
 from dropbench.harness.cli.sweep import sweep
 from dropbench.harness.cli.time import time
-from dropbench.kernels.catalog.strategies import taken_once
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "time": time,
@@ -87,7 +86,7 @@ def _fail(message: object, status: int) -> NoReturn:
 def main() -> None:
     outlive_readers()
     words = sys.argv[1:] or ["--help"]
-    with stopping_as_by_ctrl_c() as signals, taken_once():
+    with stopping_as_by_ctrl_c() as signals:
         try:
             status = _app(words[0])(words, prog_name="dropbench", standalone_mode=False)
         except InputError as error:

@@ -115,8 +115,11 @@ def expanded(command: Command) -> Command:
 
     @wraps(command)
     def gathered(**given: Any) -> None:
+        from dropbench.kernels.catalog.strategies import taken_once
+
         options = _options({each.name: given.pop(each.name) for each in shared})
-        command(options=options, **given)
+        with taken_once():
+            command(options=options, **given)
 
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "options"]
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own] + shared

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from dropbench.errors import InputError
+from dropbench.harness.plan import BUILT_IN
 from dropbench.harness.plan.keys import LEAN_PREFIX, Group
-from dropbench.harness.plan.suite import BUILT_IN
 from dropbench.kernels.catalog.strategies import STRATEGIES
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.results.records import Setup

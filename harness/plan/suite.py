@@ -10,11 +10,11 @@ from typing import Any, Self
 from pydantic import Field, ValidationError
 
 from dropbench.errors import InputError, unknown
+from dropbench.harness.plan import BUILT_IN
 from dropbench.harness.plan.keys import KEYS, Group
 from dropbench.results.records import Settings
 from dropbench.workloads.spec import share
 
-BUILT_IN = Path(__file__).with_name("suites")
 MAX_SUITE_BYTES = 1 << 20
 
 # A key may also be spelt as its option is.

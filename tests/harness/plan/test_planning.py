@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from runs import COMMAND
 
 from dropbench import InputError
+from dropbench.harness.plan import BUILT_IN
 from dropbench.harness.plan.places import located_allocator, located_workload
 from dropbench.harness.plan.planning import make_plan
-from dropbench.harness.plan.suite import BUILT_IN, Suite
+from dropbench.harness.plan.suite import Suite
 from dropbench.results.difference import plan_difference
 from dropbench.workloads.graphs.catalog import GENERATORS
 from dropbench.workloads.spec import Spec, whole
