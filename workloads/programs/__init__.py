@@ -1,0 +1,1 @@
+"""The shipped programs, as IR and as Lean source."""
