@@ -32,7 +32,9 @@ def method(outcomes: Outcomes) -> str:
     """A sentence that holds for only some of the commands names them."""
     cases, places = _cases(outcomes), defaultdict(list)
     for own, facts in cases:
-        for sentence in (facts.reason, _checked(own[0], facts)):
+        # The stored reason gives the length of a turn, which would set each command apart from the others.
+        in_turns = f"The runs took turns, and were judged on {names.CLOCKS[facts.clock]}."
+        for sentence in (in_turns if facts.turns and len(cases) > 1 else facts.reason, _checked(own[0], facts)):
             places[sentence].append(names.phrase(own[0]))
     return " ".join(
         sentence if len(own) == len(cases) else f"For {words.some(own)}: {sentence}" for sentence, own in places.items()

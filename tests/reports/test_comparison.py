@@ -66,6 +66,15 @@ def test_how_commands_were_timed_and_what_was_not_compared_go_with_the_table():
     assert [listing.text for listing in found.outputs] == ["2\n3\n4"]
 
 
+def test_a_command_that_was_timed_differently_is_named():
+    run = of_commands({f"lean {name}": {"lean": 1, "x": 1} for name in "ABC"})
+    apart = changed(TURNS, turns=False, reason="It writes.")
+    facts = [TURNS, changed(TURNS, reason="Shorter turns."), apart]
+    key = answer(replace(run, checks={n: changed(run.checks[n], command=facts[n]) for n in range(3)})).key
+    assert "For “lean A” and “lean B”: The runs took turns" in key
+    assert "For “lean C”: It writes." in key
+
+
 def test_output_that_is_not_text_is_not_shown():
     assert not answer(of_commands({LEAN: {"lean": 1}}, changed(TURNS, endings={0: "PK\ufffd"}))).outputs
 
