@@ -24,7 +24,7 @@ def write_radar(run: Run, path: Path) -> None:
     path.write_text("".join(json.dumps(line) + "\n" for outcome in outcomes for line in _lines(outcome)))
 
 
-def _lines(outcome: Outcome) -> Iterator[dict[str, str | float]]:
+def _lines(outcome: Outcome) -> Iterator[dict[str, object]]:
     title = outcome.cell.title if outcome.cell.command else f"{outcome.case_title}/{outcome.cell.title}"
     if outcome.cell.command and outcome.case_title != outcome.case.workload:
         title += f" ({outcome.case.allocator})"
