@@ -23,11 +23,13 @@ from dropbench.results.history.folder import NIGHTS, read_history, start_history
 from dropbench.results.history.night import Night, NightCase, NightCell, Reference
 
 SMALL, LARGE = "tree:n=16K", "tree:n=1M,placement=shuffled"
+# A heap that takes turns needs its own processor clock. That costs a microsecond, which would blur a small heap's 5%.
+CLOCKS = {SMALL: "CLOCK_MONOTONIC", LARGE: "CLOCK_THREAD_CPUTIME_ID"}
 
 # This is dfs, which then waits for a share of the time that it took. So its slowdown is known, whatever the host does.
 # The stores never run. They only change the machine code, and move the loop within it.
 LOOP = """
-from time import CLOCK_THREAD_CPUTIME_ID
+from time import {clock}
 
 from dropbench.kernels.intrinsics.machine import extern, inline, load, stack_words, store
 from dropbench.kernels.objects import NULL, children, decrement, is_last_reference, pop, push, release
@@ -37,7 +39,7 @@ clock_gettime = extern("clock_gettime")
 
 @inline
 def now_ns(clock):
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, clock)
+    clock_gettime({clock}, clock)
     return load(clock) * 1_000_000_000 + load(clock + 8)
 
 
@@ -81,7 +83,7 @@ def night(history: Path, *options: str, **variables: str) -> Tonight:
 
 def night_of_loop(history: Path, workload: str, *, percent: int = 100, edit: int = 1, seed: int = 0) -> Tonight:
     stores = "\n".join(f"        store(root + {24 * n}, parameter + {n})" for n in range(edit))
-    history.with_name("mine.py").write_text(LOOP.format(percent=percent, stores=stores))
+    history.with_name("mine.py").write_text(LOOP.format(percent=percent, stores=stores, clock=CLOCKS[workload]))
     tonight = night(history, "-w", workload, "-s", "mine.py", "--no-instructions", f"--seed={seed}")
     (cell,) = tonight.cells
     print(

@@ -15,7 +15,7 @@ from dropbench.results.records import FORMAT, Batch, Check, Failure, Place, Plan
 Stored = TypeVar("Stored", bound=Record)
 Samples = dict[str, list[float]]
 
-PLAN, SAMPLES = "plan.json", "samples"
+PLAN, SAMPLES, OUTPUT = "plan.json", "samples", "output"
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,16 @@ def case_titles(plan: Plan) -> list[str]:
 
 
 def case_titles_of(cases: list[tuple[str, str, str]]) -> list[str]:
-    """Each workload, with its allocator unless all use their default, and with churn named."""
+    """Each workload, with its allocator unless all use their default, and with churn named.
+
+    An allocator goes by its name alone, unless only its keys tell it from another.
+    """
+    names = {allocator: allocator.partition(":")[0] for _, allocator, _ in cases}
+    shown = {spec: name if list(names.values()).count(name) == 1 else spec for spec, name in names.items()}
     any_chosen = any(allocator not in ("flat", OWN_ALLOCATOR) for _, allocator, _ in cases)
     titles = []
     for workload, allocator, measure in cases:
-        notes = [allocator] if any_chosen and allocator != OWN_ALLOCATOR else []
+        notes = [shown[allocator]] if any_chosen and allocator != OWN_ALLOCATOR else []
         if measure == "churn":
             notes.append(measure)
         titles.append(f"{workload} ({', '.join(notes)})" if notes else workload)

@@ -18,7 +18,7 @@ from dropbench.harness.regression.pairing import as_earlier
 from dropbench.harness.run.launch import new_folder, write_tables
 from dropbench.kernels.catalog import kept
 from dropbench.kernels.catalog.allocators import allocator_of
-from dropbench.results.folder import PLAN, Run, read_run
+from dropbench.results.folder import Run, read_run
 from dropbench.results.outcomes import Outcome, Outcomes
 from dropbench.results.records import Case, Cell, Plan, Settings
 from dropbench.results.two_runs import NO_VERDICT, NOT_COMPARABLE, Comparison, Shift, match
@@ -112,8 +112,7 @@ def _with_fresh(comparison: Comparison, pending: list[Shift], fresh: Run) -> Com
             return shift._replace(verdict=new.status, detail=new.detail, has_failed=True)
         if old.has_failed:
             return shift._replace(detail=f"The earlier build fails now ({old.status}). For a verdict, {_AGAINST}.")
-        times = {"before_ns": old.elapsed_ns, "after_ns": new.elapsed_ns}
-        return shift._replace(verdict=new.verdict, estimate=new.estimate, **times)
+        return Shift(shift.before, shift.after, new.verdict, old.elapsed_ns, new.elapsed_ns, new.estimate)
 
     shifts = [judged(shift, *pairs[shift.after]) if shift.after in pairs else shift for shift in comparison.shifts]
     return comparison._replace(shifts=shifts, fresh=fresh)
@@ -124,7 +123,7 @@ def _empty_folder(out: Path | None) -> Path:
     if out is None:
         return new_folder(datetime.now(UTC))
     held = {path.name for path in out.glob("[!.]*")}
-    if (out / PLAN).exists() or held not in (set(), {"report.html", "summary.md"}):
+    if held not in (set(), {"report.html", "summary.md"}):
         raise InputError(f"{out} is not empty; choose another --out")
     out.mkdir(parents=True, exist_ok=True)
     return out

@@ -23,10 +23,10 @@ from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.toolchain import cache
 from dropbench.kernels.toolchain.build import compiled
 from dropbench.results.evidence import Cells
+from dropbench.results.folder import OUTPUT
 from dropbench.results.records import Check, Failure, Plan, Settings, Stage, Timing, Worker
 from dropbench.workloads.spec import Spec
 
-OUTPUT = "output"
 # With a number of workers: the default budget of a cell, and the rounds in one worker beyond which more add little.
 BUDGET_S, ROUNDS_PER_BUDGET_SECOND = 1.5, 24
 # Without one, a worker stays on a case for at most this long, or this many rounds. What is left of the noise

@@ -7,10 +7,10 @@ from itertools import product
 from dropbench.reports import words
 from dropbench.reports.document import Link, Listing, Section, Term, Text
 from dropbench.reports.run import names
+from dropbench.results.folder import OUTPUT
 from dropbench.results.outcomes import Outcome, Outcomes
 from dropbench.results.records import CommandFacts
 
-OUTPUT = "output"
 STREAMS = {"stdout": "standard output", "stderr": "standard error"}
 BRIEF_OUTPUTS, BRIEF_LINES = 3, 3  # In the terminal and in Markdown.
 

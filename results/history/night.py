@@ -35,7 +35,7 @@ class NightCell(Record):
     ratio: PositiveFloat | None = None  # Its time over the reference's, or in format 1 over the control's.
     low: PositiveFloat | None = None
     high: PositiveFloat | None = None
-    error: float | None = Field(None, ge=0, le=100)  # In format 1, the standard error of the ratio's logarithm.
+    error: float | None = Field(default=None, ge=0, le=100)  # In format 1, the log ratio's standard error.
     workers: int = 0
     verdict: str = NOT_JUDGED
     detail: str = ""  # Why it failed, why its reference was replaced, or why it is not judged.

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from invented_runs import invented
 
@@ -47,3 +48,10 @@ def test_a_copied_file_of_samples_is_named_and_not_counted_twice(tmp_path):
     shutil.copy(samples / "all.json", samples / "all copy.json")
     with pytest.raises(dropbench.InputError, match=r"all copy\.json hold the same worker's samples"):
         dropbench.load(tmp_path)
+
+
+def test_a_stored_run_of_format_2_gives_the_verdicts_that_it_gave():
+    stored, table = pd.read_csv(HERE / "run-format-2/summary.csv"), dropbench.load(HERE / "run-format-2")
+    assert table["verdict"].tolist() == stored["verdict"].tolist()
+    figures = ["elapsed_ns", "ratio", "ratio_low", "ratio_high", "instructions", "workers"]
+    pd.testing.assert_frame_equal(table[figures], stored[figures])

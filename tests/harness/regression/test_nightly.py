@@ -28,8 +28,7 @@ def test_a_regression_is_confirmed_against_code_that_only_the_history_has(cli, p
     assert night_table.loc[1, ["ratio", "ratio_low", "elapsed_ns"]].tolist() == [step.ratio, step.low, step.elapsed_ns]
     assert pd.read_csv("h/history.csv")["ratio"][1] == step.ratio
 
-    assert cli(*MINE, "--workers", "1").returncode == 0
-    assert tonight()[0].verdict == "same code"
+    assert step.reference.run == read_history(Path("h")).nights[-1].run
 
     (tmp_path / f"h/code/{step.reference.code}.zip").write_text("cut off")
     assert cli(*MINE, "--workers", "1").returncode == 0

@@ -5,7 +5,11 @@ import shlex
 import signal
 import subprocess
 import sys
+import tempfile
+import uuid
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -132,7 +136,7 @@ def test_the_budget_counts_the_restore():
     assert 1 < 10 * (rounds + 1) * 0.01 <= 1.5
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_run_leaves_no_worker_and_resumes_without_duplicates(cli, tmp_path, how):
     arguments = ["run", "-w", "tree:n=32K", *QUICK, "--workers", "5", "--budget", "0.5"]
     with subprocess.Popen(
@@ -150,8 +154,10 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_duplicates(cli, tmp_p
     kept = stored(out)
     assert 2 <= len(kept) < 6
     resume = [*arguments, "--out", os.path.relpath(out)]
-    if how == signal.SIGINT:
-        assert process.returncode == 130
+    if how == signal.SIGTERM:
+        assert process.returncode == 128 + how
+        assert not (out / ".heaps").exists()
+        assert not list(Path(tempfile.gettempdir()).glob("dropbench-worker-*"))
         assert f"To resume: dropbench {shlex.join(resume)}" in said
     assert cli(*resume).returncode == 0
     assert kept.items() <= stored(out).items()
@@ -179,6 +185,51 @@ def test_a_full_disk_keeps_the_finished_workers(cli, tmp_path, monkeypatch):
     ]
     assert cli(*arguments).returncode == 0
     assert len(read_run(tmp_path / "out").workers) == 3
+
+
+def test_a_run_that_is_stopped_while_it_checks_keeps_each_finished_case(tmp_path):
+    """The label is new, so that no check is in the cache."""
+    table = {"workloads": [f"list:n={n}K,label={uuid.uuid4()}" for n in (16, 17)], "strategies": "dfs"}
+    plan, kept = make_plan("run", Suite.of(table), command="test"), {}
+
+    def keep_one(name, batch):
+        kept[name] = batch
+        raise KeyboardInterrupt
+
+    with closing(Station(plan, [0, 1])) as station, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        station.compile()
+        Coordinator(Run(tmp_path, plan, {}, []), station, Progress(quiet=True), keep_one).measure(tmp_path / "heaps")
+    assert [(name, batch.checks[0].counts[0]["objects"]) for name, batch in kept.items()] == [("checks-0000", 16384)]
+
+
+def test_resuming_measures_what_was_damaged_and_refuses_other_surroundings(tmp_path, monkeypatch):
+    monkeypatch.setattr("dropbench.reports.pages.write_report", lambda run: run.folder)
+    resume = partial(dropbench.run, "list:n=16K", out=tmp_path, **QUICK_OPTIONS)
+    resume()
+    whole = stored(tmp_path)["main-0000.json"]
+    for name in ("checks-0000.json", "main-0001.json"):
+        (tmp_path / "samples" / name).write_bytes(whole[:100])
+    assert resume()["workers"].tolist() == [3, 3]
+    assert (read_run(tmp_path).damaged, stored(tmp_path)["main-0000.json"]) == ([], whole)
+
+    check = tmp_path / "samples/checks-0000.json"
+    check.write_text(check.read_text().replace('"versions":{', '"versions":{"mimalloc":"1.0",'))
+    with pytest.raises(dropbench.InputError, match=r"mimalloc was 1\.0"):
+        resume()
+    monkeypatch.setenv("LEAN_CC", "clang")
+    with pytest.raises(dropbench.InputError, match="LEAN_CC was unset"):
+        resume()
+
+
+@pytest.mark.parametrize("allocator", ["flat", "malloc"])
+def test_a_heap_that_is_large_enough_takes_turns_unless_told_not_to(tmp_path, monkeypatch, allocator):
+    monkeypatch.setattr("dropbench.reports.pages.write_report", lambda run: run.folder)
+    monkeypatch.setattr("dropbench.harness.run.station.TURNS_BYTES", 1 << 18)
+    monkeypatch.setattr("dropbench.harness.run.station.LONG_SAMPLE_S", 0)
+    for turns in (True, False):
+        options = QUICK_OPTIONS | {"workers": 1, "allocator": allocator, "turns": turns, "out": tmp_path / str(turns)}
+        assert set(dropbench.run("tree:n=16K", **options)["status"]) == {"ok"}
+        assert read_run(options["out"]).checks[0].takes_turns == turns
 
 
 def test_the_stock_runner_gives_times_and_no_verdict(tmp_path):

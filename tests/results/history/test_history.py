@@ -145,3 +145,12 @@ def test_the_drift_of_a_long_history_of_format_1_is_kept(add, tmp_path, drift):
     steady, drifting = timelines(read_history(tmp_path))
     assert (steady.drift, drifting.drift) == (1, pytest.approx(drift, rel=0.02))
     assert drifting.has_drifted == (drift > 1)
+
+
+def test_a_stored_history_of_format_2_opens_whole():
+    history = read_history(HERE / "history-format-2")
+    (timeline,) = timelines(history)
+    assert (history.damaged, verdicts(timeline)) == ([], ["new reference", "slower"])
+    assert timeline.drift == history.table()["ratio"][1] > 1
+    (reference,) = history.references().values()
+    assert reference.run == history.nights[1].run
