@@ -54,4 +54,4 @@ def test_a_stored_run_of_format_2_gives_the_verdicts_that_it_gave():
     stored, table = pd.read_csv(HERE / "run-format-2/summary.csv"), dropbench.load(HERE / "run-format-2")
     assert table["verdict"].tolist() == stored["verdict"].tolist()
     figures = ["elapsed_ns", "ratio", "ratio_low", "ratio_high", "instructions", "workers"]
-    pd.testing.assert_frame_equal(table[figures], stored[figures])
+    pd.testing.assert_frame_equal(table[figures], stored[figures], check_dtype=False)

@@ -5,11 +5,9 @@ import shlex
 import signal
 import subprocess
 import sys
-import tempfile
 import uuid
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -140,10 +138,7 @@ def test_the_budget_counts_the_restore():
 def test_a_killed_run_leaves_no_worker_and_resumes_without_duplicates(cli, tmp_path, how):
     arguments = ["run", "-w", "tree:n=32K", *QUICK, "--workers", "5", "--budget", "0.5"]
     with subprocess.Popen(
-        [*COMMAND, *arguments],
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        [*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(tmp_path)}
     ) as process:
         (first,) = wait_until(lambda: list(tmp_path.glob("dropbench-runs/*/samples/main-0000.json")))
         workers = wait_until(lambda: psutil.Process(process.pid).children(recursive=True))
@@ -157,7 +152,7 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_duplicates(cli, tmp_p
     if how == signal.SIGTERM:
         assert process.returncode == 128 + how
         assert not (out / ".heaps").exists()
-        assert not list(Path(tempfile.gettempdir()).glob("dropbench-worker-*"))
+        assert not list(tmp_path.glob("dropbench-worker-*"))
         assert f"To resume: dropbench {shlex.join(resume)}" in said
     assert cli(*resume).returncode == 0
     assert kept.items() <= stored(out).items()
@@ -221,7 +216,7 @@ def test_resuming_measures_what_was_damaged_and_refuses_other_surroundings(tmp_p
         resume()
 
 
-@pytest.mark.parametrize("allocator", ["flat", "malloc"])
+@pytest.mark.parametrize("allocator", ["flat", "malloc", pytest.param("mimalloc", marks=pytest.mark.needs("mimalloc"))])
 def test_a_heap_that_is_large_enough_takes_turns_unless_told_not_to(tmp_path, monkeypatch, allocator):
     monkeypatch.setattr("dropbench.reports.pages.write_report", lambda run: run.folder)
     monkeypatch.setattr("dropbench.harness.run.station.TURNS_BYTES", 1 << 18)
