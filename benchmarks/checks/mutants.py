@@ -88,7 +88,10 @@ def _mutate(function: ast.FunctionDef) -> Iterator[tuple[int, str, str]]:
             if isinstance(block, list):
                 yield from _mutate_block(block)
         for replacement, kind in _variants(node):
-            change, original = f"`{_brief(node)}` to `{_brief(replacement)}`", copy.copy(node)
+            change, original = (
+                f"`{_brief(node)}` to `{_brief(replacement)}` at column {node.col_offset}",
+                copy.copy(node),
+            )
             _become(node, replacement)
             yield original.lineno, kind, change
             _become(node, original)
