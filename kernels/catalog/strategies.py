@@ -37,10 +37,13 @@ STRATEGIES = {
     ),
     "deque": _ours(
         "deque",
-        "a breadth-first order: dead objects wait in a small queue, the ring, and in dfs's list once that is full",
+        "a breadth-first order: dead objects wait in a small queue, the ring, and in a linked list once that is full",
         keys=_capacity(32),
     ),
-    "dfs-tail": _ours("dfs_tail", "dfs, except that it goes straight on to an object's last field if that dies too"),
+    "dfs-tail": _ours(
+        "dfs_tail",
+        "Lean's order of freeing, except that it goes straight on to an object's last field if that dies too",
+    ),
     "stackless": _ours(
         "stackless", "a true depth-first order, as in Koka, which finds its way back by reversing pointers"
     ),
@@ -53,17 +56,18 @@ STRATEGIES = {
         keys=_capacity(64),
     ),
     "adaptive": _ours(
-        "adaptive.loop", "a trimmed dfs that starts to prefetch once it finds that objects lie scattered in memory"
+        "adaptive.loop",
+        "Lean's order of freeing, trimmed, which starts to prefetch once it finds that objects lie scattered in memory",
     ),
     "recycle": _ours(
         "recycle.loop",
-        "adaptive, which also keeps freed blocks and hands the newest out again while it is still in the cache",
+        "a loop that frees as adaptive does, and hands the newest freed block out again while it is still in the cache",
         recycles=True,
     ),
     "floor": _ours(
         "floor", "a bound on any loop: it does the same work, from a list that was worked out beforehand", is_bound=True
     ),
-    "plain-c": Strategy("dfs in C against lean.h, to copy and patch", _FOLDER / "plain.c"),
+    "plain-c": Strategy("Lean's order of freeing in C against lean.h, to copy and patch", _FOLDER / "plain.c"),
     "lean": Strategy("the installed Lean's own loop, lean_dec_ref_cold, unchanged", symbol=LOOP),
 }
 

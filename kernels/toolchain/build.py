@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +16,7 @@ from dropbench.kernels.toolchain import cache
 from dropbench.kernels.toolchain.tree import Tree, imports_in, ours
 
 COMPILE_TIMEOUT_S = 600
+MANY_UNITS = 10
 COMPILER = "dropbench.kernels.toolchain.link"
 
 
@@ -121,7 +123,18 @@ def _compile_missing(entries: Mapping[Build, Path], tree: Tree) -> None:
             if builds := missing():
                 units = {pair for build in builds for pair in zip(build.sources, build.units(), strict=True)}
                 wanted = {source: unit for source, unit in units if unit.suffix == ".unit" and not cache.read(unit)}
-                _run_compiler(tree, dict(sorted(wanted.items())), builds)
+                _compile(tree, sorted(wanted.items()), builds)
+
+
+def _compile(tree: Tree, units: Sequence[tuple[str, Path]], builds: Sequence[Build]) -> None:
+    """A second compiler takes a second to warm up, so it helps only with many units."""
+    if len(units) < MANY_UNITS:
+        _run_compiler(tree, dict(units), builds)
+        return
+    middle = len(units) // 2  # Neighbours by name share their helpers.
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda half: _run_compiler(tree, dict(half), []), (units[:middle], units[middle:])))
+        list(threads.map(lambda half: _run_compiler(tree, {}, half), (builds[::2], builds[1::2])))
 
 
 def _run_compiler(tree: Tree, units: Mapping[str, Path], builds: Sequence[Build]) -> None:
