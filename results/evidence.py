@@ -97,10 +97,13 @@ class Evidence:
             for place in self._comparisons
             if self._is_sound(place) and self._is_sound(self.baseline_of(place)) and self.workers[place] < MAX_WORKERS
         ]
-        if still_open := [place for place in pending if self.is_open(place, self._anytime(place))]:
-            least_s = min(self._sampled_s[case] for case, _ in still_open)  # Open cases get about equal time.
-            return self._with_baselines(place for place in still_open if self._sampled_s[place[0]] <= 1.25 * least_s)
-        reaches = {place: self._anytime(place).reach for place in pending if not self._is_done(place)}
+        pending = [place for place in pending if not self._is_done(place)]
+        still_open = [place for place in pending if self.is_open(place, self._anytime(place))]
+        # A sweep's curves need every point, so there a noisy open comparison must not starve the others.
+        if first := pending if self.plan.kind == "sweep" else still_open:
+            least_s = min(self._sampled_s[case] for case, _ in first)  # Their cases get about equal time.
+            return self._with_baselines(place for place in first if self._sampled_s[place[0]] <= 1.25 * least_s)
+        reaches = {place: self._anytime(place).reach for place in pending}
         widest = max(reaches.values(), default=0)
         return self._with_baselines(place for place, reach in reaches.items() if reach >= widest / 2)
 

@@ -34,7 +34,7 @@ BUDGET_S, ROUNDS_PER_BUDGET_SECOND = 1.5, 24
 STAY_S, MOST_ROUNDS, USUAL_WORKERS = 0.25, 16, 10
 # A sample this long dwarfs the first touch of code and stack, and needs no warm-up.
 LONG_SAMPLE_S = 0.01
-TURNS_BYTES, MOST_IN_TURNS = 16 << 20, 16
+TURNS_BYTES, MOST_IN_TURNS = 16 << 20, 16  # The least heap that takes turns, and the most cells that do.
 # Python's other variables change how a worker allocates, warns or ends.
 _PYTHONS_PLACES = ("PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE")
 
@@ -176,16 +176,12 @@ class Station:
         """The sound cells whose instructions are wanted, and still unknown."""
         if self.settings.instructions is False or not callgrind.available():
             return []
-        tasks = (
-            Task(
-                case,
-                prepared,
-                tuple(cell for cell, known in checks[case].counts.items() if "instructions" not in known),
-            )
-            for case, prepared in self.prepared.items()
-            if prepared.countable
-        )
-        return [task for task in tasks if task.cells]
+        tasks = []
+        for case, prepared in self.prepared.items():
+            cells = tuple(cell for cell, known in checks[case].counts.items() if "instructions" not in known)
+            if cells and prepared.countable:
+                tasks.append(Task(case, prepared, cells))
+        return tasks
 
     def count(self, tasks: list[Task]) -> Iterator[tuple[int, dict[int, float]]]:
         """Each case, with the instructions of its cells."""
@@ -201,16 +197,10 @@ class Station:
 
     def time(self, cells: Cells, checks: Mapping[int, Check], index: int, stage: Stage) -> Worker:
         """Time these cells in one fresh worker."""
-        tasks = [
-            Task(
-                case,
-                self.prepared[case],
-                tuple(own),
-                *rounds_for(own, checks[case], self.settings),
-                checks[case].takes_turns,
-            )
-            for case, own in cells.items()
-        ]
+        tasks = []
+        for case, own in cells.items():
+            rounds, warm_up = rounds_for(own, checks[case], self.settings)
+            tasks.append(Task(case, self.prepared[case], tuple(own), rounds, warm_up, checks[case].takes_turns))
         seed = self.settings.seed * len(get_args(Stage)) + get_args(Stage).index(stage)
         supervisors = self._supervisors("time", tasks, index, seed)
         reports = [report for supervisor in supervisors for report in supervisor.reports()]

@@ -16,7 +16,7 @@ from dropbench.kernels.heap import audit, watch
 from dropbench.kernels.heap.audit import Auditor, Log
 from dropbench.kernels.heap.heaps import FlatHeap, Heap, Result
 from dropbench.kernels.heap.install import diverted, install, loaded
-from dropbench.kernels.heap.real import DOUBTFUL_BLOCKS, reset_allocator
+from dropbench.kernels.heap.real import DOUBTFUL_BLOCKS
 from dropbench.kernels.heap.recycling import check_recycling
 from dropbench.kernels.layout import LOGGED_MASK, State
 from dropbench.kernels.toolchain.load import STATE
@@ -43,8 +43,6 @@ class Trial:
 
     def time_drop_within(self, turn: AbstractContextManager[None]) -> int:
         """Only the drop is inside `turn`. If it leaves a few blocks in doubt, one more settles that, untimed."""
-        if not isinstance(self.heap, FlatHeap):
-            reset_allocator()  # A forked process has a new kernel thread, whose first reset must not go on the books.
         self._restore()
         with turn:
             elapsed_ns, headers, excess = self.heap.sample(self.heap.drop)

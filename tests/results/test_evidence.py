@@ -6,6 +6,7 @@ from checks.simulated_runs import comparisons, normal_noise, simulated_run
 
 from dropbench.results.evidence import FIRST_WORKERS, Evidence
 from dropbench.results.outcomes import Outcomes
+from dropbench.results.records import Settings
 
 
 def run_of(*cases, **settings):
@@ -27,6 +28,15 @@ def test_open_comparisons_come_first_and_the_time_that_is_left_goes_to_the_wides
     assert list(dict.fromkeys(timed)) == [(1,), (2,)]
     assert [each.verdict for each in comparisons(run)] == ["same", "slower", "slower"]
     assert max(each.estimate.reach for each in comparisons(run)) <= 0.02
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("run", {0: [0, 1]}), ("sweep", {1: [0, 1]})])
+def test_a_sweep_shares_its_time_with_wide_comparisons_that_have_a_verdict(kind, expected):
+    """The open case costs ten times as much as the other."""
+    run = run_of((1.02, 0.2), (8, 0.03), workers=8)
+    plan = run.plan.model_copy(update={"kind": kind, "settings": Settings()})
+    checks = {n: run.checks[n].model_copy(update={"sample_s": {0: cost, 1: cost}}) for n, cost in enumerate([1, 0.1])}
+    assert Evidence(replace(run, plan=plan, checks=checks)).next_cells() == expected
 
 
 def test_a_ratio_at_the_bands_edge_is_given_up_within_one_percent():
