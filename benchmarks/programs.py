@@ -24,7 +24,7 @@ from checks.compiled_oracle import assert_random_programs_agree
 from dropbench.harness.benches.program.bench import STACK_BYTES
 from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
-from dropbench.harness.run.station import Rig
+from dropbench.harness.run.station import Station
 from dropbench.kernels.catalog.allocators import ALLOCATORS
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.workloads.programs.catalog import PROGRAMS, path_of
@@ -58,9 +58,9 @@ def time_lean(executable: Path, arg: int) -> tuple[int, int]:
     return answer, elapsed_ns
 
 
-def rig_for(workload: str, allocator: str) -> Rig:
+def station_for(workload: str, allocator: str) -> Station:
     suite = Suite.of({"workloads": workload, "strategies": "dfs", "allocators": allocator})
-    return Rig(make_plan("run", suite, command="benchmark"), [0])
+    return Station(make_plan("run", suite, command="benchmark"), [0])
 
 
 def speed(allocator: str, folder: Path) -> bool:
@@ -70,9 +70,9 @@ def speed(allocator: str, folder: Path) -> bool:
     ratios = []
     for name in FROM_LEAN:
         executable, arg = lean_executable(name, folder), PROGRAMS[name].arg
-        rig = rig_for(f"{name}:expect={time_lean(executable, arg)[0]}", allocator)
-        rig.compile()
-        bench = rig.subjects[0].prepare(folder).open()
+        station = station_for(f"{name}:expect={time_lean(executable, arg)[0]}", allocator)
+        station.compile()
+        bench = station.subjects[0].prepare(folder).open()
         rounds = [(time_lean(executable, arg)[1], bench.sample(0)["elapsed_ns"]) for _ in range(ROUNDS)]
         theirs_ms, ours_ms = (statistics.median(times) / 1e6 for times in zip(*rounds, strict=True))
         ratios.append(statistics.median(ours / theirs for theirs, ours in rounds))
@@ -89,7 +89,7 @@ def compile_times(folder: Path) -> bool:
         times, files = [], []
         for _ in range(2):
             started = time.perf_counter()
-            rig_for(name, "flat").compile()
+            station_for(name, "flat").compile()
             times.append(time.perf_counter() - started)
             files.append({(path, path.stat().st_mtime_ns) for path in folder.iterdir()})
         print(f"{name:14} {times[0]:9.2f} {times[1]:9.2f}  {len(files[1] - files[0])}", flush=True)
