@@ -10,11 +10,11 @@ from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.suite import Suite
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+def example(page, language, number=0):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[number]
 
 
 def test_the_manuals_strategy_runs(cli, tmp_path):
@@ -22,6 +22,11 @@ def test_the_manuals_strategy_runs(cli, tmp_path):
     assert cli(*example("strategies.md", "sh").split()[1:], *QUICK, "--out", "out").returncode == 0
     table = pd.read_csv(tmp_path / "out/summary.csv").set_index("strategy")
     assert table.loc["leaves.py", "pushes"].sum() < table.loc["dfs", "pushes"].sum()
+
+
+def test_the_manuals_recycling_strategy_churns(cli, tmp_path):
+    (tmp_path / "keeps.py").write_text(example("strategies.md", "python", 1))
+    assert cli("run", "-w", "tree:n=1K,arity=3", "-s", "keeps.py", "--measure", "churn", *QUICK).returncode == 0
 
 
 def test_the_manuals_program_runs(cli, tmp_path):
