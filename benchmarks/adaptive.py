@@ -1,4 +1,4 @@
-"""The adaptive loop against its targets: the tables under "A better loop" in docs/results.md.
+"""The adaptive loop against its targets: the tables under "Generated heaps" in docs/results.md.
 
 Usage: python benchmarks/adaptive.py [scattered] [suite] [programs] [cached]    (with Lean and mimalloc installed)
 
@@ -22,6 +22,7 @@ from dropbench.workloads.spec import Spec
 SEED = "2027"
 ALLOCATORS = ["flat", "mimalloc", "malloc"]
 PROGRAMS = ["binary-trees", "binary-trees-tasks", "tree-map", "hash-map", "derivatives"]
+SCATTERED = ["lean", "deque", "prefetch", "adaptive", "recycle", "floor"]
 LOSS_LIMIT = 1.03
 
 
@@ -46,7 +47,7 @@ def scattered() -> Iterator[tuple[str, bool]]:
     sources = {name: f"{name}:n=1M," for name in ("wide", "tree", "dag")}
     sources["Lean/Meta"] = f"{find_lean().prefix}/lib/lean/Lean/Meta:"
     heaps = [f"{source}placement=shuffled,seed={SEED},label={name}" for name, source in sources.items()]
-    table = dropbench.run(heaps, ["lean", "deque", "prefetch", "adaptive", "floor"], allocator="mimalloc", budget=2.5)
+    table = dropbench.run(heaps, SCATTERED, allocator="mimalloc", budget=2.5)
     for column in ("objects", "ns_per_object", "instructions_per_object", "ratio"):
         print(column, table.pivot_table(column, "workload", "strategy", sort=False).round(3), sep="\n")
     ratios = table.pivot_table("ratio", "workload", "strategy")

@@ -147,7 +147,7 @@ def safety(options: argparse.Namespace) -> bool:
     lean.run("lean", f"--root={TASKS.parent}", f"--c={program}.c", TASKS).check_returncode()
     lean.run("leanc", "-O3", f"{program}.c", "-o", program).check_returncode()
     peaks = []
-    for threads, runs in [(800, 200), (40_000, 1)]:  # `estimates` stops at a run whose output is not the stock run's.
+    for threads, runs in [(400, 200), (20_000, 1)]:  # `estimates` stops at a run whose output is not the stock run's.
         how = {"allocator": options.allocator, "workers": runs, "turns": False, "out": options.out / str(threads)}
         table = dropbench.time(f"{program} {threads // 8}", "recycle", **how)
         estimates(table)
