@@ -62,8 +62,8 @@ __all__ = [
     "push",
     "release",
     "release_constructor",
+    "release_in_cascade",
     "reserve",
-    "return_constructor",
     "size_step",
     "store",
     "thread_words",
@@ -88,6 +88,7 @@ _probe = extern("dropbench_probe", returns=False)
 
 _borrow, _give_back = extern("malloc"), extern("free", returns=False)
 _SAFE_STACK_WORDS = 1024
+_LARGE_STRUCTURE = 4096  # Objects.
 
 
 @inline
@@ -257,9 +258,15 @@ def release_constructor(dead: Address) -> None:
 
 
 @inline
-def return_constructor(dead: Address) -> None:
-    """`release_constructor`, straight to the allocator even if the strategy keeps blocks."""
-    free_block(_block_of_small(dead))
+def release_in_cascade(constructor: Address, age: int) -> None:
+    """`release_constructor`, in a cascade that has freed about `age` objects.
+
+    The rest of a large structure goes straight to the allocator, even if the strategy keeps blocks.
+    """
+    if unlikely(age < _LARGE_STRUCTURE):
+        free_small(constructor)
+    else:
+        free_block(_block_of_small(constructor))
 
 
 @inline

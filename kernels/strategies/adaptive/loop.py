@@ -25,7 +25,7 @@ from dropbench.kernels.objects import (
     push,
     release,
     release_constructor,
-    return_constructor,
+    release_in_cascade,
     width,
     words,
 )
@@ -60,7 +60,7 @@ def cascade(dead: Address, pending: Address) -> None:
             if likely(width(dead)):
                 pending, last = _all_but_last(dead, pending)
             last_died = decrement(last)
-            return_constructor(dead)
+            release_in_cascade(dead, survey.age(notes))
             if last_died:
                 dead = last
                 continue

@@ -28,7 +28,7 @@ from dropbench.kernels.objects import (
     prefetch,
     probe,
     release,
-    return_constructor,
+    release_in_cascade,
     store,
 )
 
@@ -60,7 +60,7 @@ def pipeline(inherited: Address) -> None:
                 if unlikely(tail - head == RING):
                     head, depth = head + 1, _settle(load(_slot(ring, head, RING)), lanes, depth)
             if is_constructor(dead):
-                return_constructor(dead)
+                release_in_cascade(dead, head)
             else:
                 release(dead)
         if head == tail:

@@ -30,6 +30,12 @@ def begin(notes: Address) -> int:
 
 
 @inline
+def age(notes: Address) -> int:
+    """About how many objects the cascade has freed."""
+    return load(notes + _AGE)
+
+
+@inline
 def _note(notes: Address, target: Address) -> bool:
     """Add an object to the sample. Could the sample still turn out scattered?"""
     if load(notes + _SEEN) == 0:
@@ -57,10 +63,10 @@ def observe(notes: Address, dead: Address, pending: Address) -> int:
     if pending != NULL and _note(notes, dead):
         if load(notes + _SEEN) < SAMPLE:
             return 1
-        if _outgrows_cache(notes, load(notes + _AGE)):
+        if _outgrows_cache(notes, age(notes)):
             return SCATTERED
     store(notes + _SEEN, 0)
-    store(notes + _AGE, load(notes + _AGE) + INTERVAL)
+    store(notes + _AGE, age(notes) + INTERVAL)
     return INTERVAL
 
 

@@ -4,7 +4,7 @@ Nearly all of a real program's cascades free a few objects of unlike shapes. Whe
 persistent object or the last reference is then close to a coin toss, and a wrong guess costs more than the work.
 So a cascade starts in a loop that treats all three alike, and releases into the bins.
 
-One that grows long or wide goes on in `adaptive`, whose constructors go straight back to the allocator.
+One that grows long or wide goes on in `adaptive`, since its objects are then alike, and branches are quicker.
 """
 
 from dropbench.kernels.intrinsics.machine import likely, opaque, unlikely
@@ -33,7 +33,7 @@ from dropbench.kernels.strategies.recycle.bins import BINS, allocate, deallocate
 
 __all__ = ["allocate", "deallocate", "drop", "give_back"]
 
-SHORT_OBJECTS = 1024
+SHORT_OBJECTS = 64
 
 
 def drop(root: Address, _parameter: int) -> None:
