@@ -2,7 +2,7 @@
 
     python benchmarks/commands.py rivals      a 2 s file, beside hyperfine and `pyperf command` in the same time
     python benchmarks/commands.py labels      one loop under two labels, and a loop that costs 3%
-    python benchmarks/commands.py bias        ratios by turns against ratios of runs made one after another
+    python benchmarks/commands.py bias        the default method's ratios against those of runs made one after another
     python benchmarks/commands.py programs    the shipped Lean programs under deque and adaptive
 
 Runs are kept in --out, so a part that is stopped goes on where it was.
@@ -31,6 +31,7 @@ from dropbench.kernels.catalog.strategies import resolve
 from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.lean.preload import preload
 from dropbench.kernels.lean.runtimes import Runtime
+from dropbench.results.folder import read_run
 from dropbench.results.statistics import FALSE_RUN_RATE, Estimate, estimate
 from dropbench.workloads.programs.catalog import lean_sources
 from dropbench.workloads.spec import Spec
@@ -179,18 +180,18 @@ def bias(options: argparse.Namespace) -> bool:
     for name, workload in workloads.items():
         log_ratios = []
         for turns, rounds in ((True, options.runs // 2), (False, options.runs * 2)):
-            folder = options.out / f"bias-{name}-{'turns' if turns else 'sequence'}"
+            folder = options.out / f"bias-{name}-{'default' if turns else 'sequence'}"
             table = dropbench.run(
                 **workload, turns=turns, workers=rounds, allocator=options.allocator, out=folder, quiet=True
             )
             estimates(table)
             times_ns = dropbench.samples(folder).pivot(index="worker", columns="cell", values="elapsed_ns")
             log_ratios.append(np.log(times_ns[1] / times_ns[0]).tolist())
-            way = "by turns" if turns else "one after another"
+            way = "by turns" if read_run(folder).checks[0].command.turns else "one after another"
             each_s = table["elapsed_ns"][0] / 1e9
             print(f"{name} {way}, {rounds} rounds of {each_s:.2f} s: {shown(estimate(log_ratios[-1]))}", flush=True)
-        by_turns, in_sequence = map(np.exp, log_ratios)
-        gap = unpaired(in_sequence, by_turns, 1)
+        by_default, in_sequence = map(np.exp, log_ratios)
+        gap = unpaired(in_sequence, by_default, 1)
         print(f"  the one over the other: {shown(gap)}")
         met &= gap.low <= 1 <= gap.high
     return met

@@ -13,6 +13,9 @@ MOST_PARALLEL, LEAST_PARALLEL_S = 0.05, 0.005
 # Short slices share out the host's noise evenly, but each one starts with the caches that another arm left.
 SLICES, SHORTEST_SLICE_S, LONGEST_SLICE_S = 60, 0.005, 0.05
 FEWEST_SLICES = 10
+# Refilling caches adds a like time to every arm, which draws a large ratio towards 1. Such a ratio needs no turns
+# to be seen. Arms with less memory than this do not crowd each other out of the last cache.
+MOST_UNEQUAL, CACHE_BYTES = 1.5, 32 << 20
 # Short commands are run again until a round is about this long. Starting one takes a moment too.
 ROUND_S, START_S = 0.3, 0.003
 
@@ -41,8 +44,7 @@ def choose(arms: Sequence[Behaviour], given: Circumstances) -> Method:
     lengths_s = [(arm.usage.cpu_ns if pinned and not waits(arm) else arm.usage.wall_ns) / 1e9 for arm in arms]
     repeats = max(1, round(ROUND_S / sum(length_s + START_S for length_s in lengths_s)))
     where = "on one core" if pinned else "on all cores"
-    too_short = "a run is too short for turns" if min(lengths_s) < FEWEST_SLICES * SHORTEST_SLICE_S else None
-    if cause := obstacle(arms, given) or too_short:
+    if cause := obstacle(arms, given) or _distortion(arms, lengths_s):
         reason = f"The arms ran one after another {where} and were judged on wall time, because {cause}."
         return Method(False, 0, pinned, "wall", repeats, reason)
     slice_s = round(min(max(min(lengths_s) / SLICES, SHORTEST_SLICE_S), LONGEST_SLICE_S), 3)
@@ -71,6 +73,15 @@ def obstacle(arms: Sequence[Behaviour], given: Circumstances) -> str | None:
         return f"the command sleeps or waits for {waiting_share:.0%} of its run"
     if sum(arm.usage.peak_rss_bytes for arm in arms) > given.free_bytes:
         return "they would not fit in memory together"
+    return None
+
+
+def _distortion(arms: Sequence[Behaviour], lengths_s: Sequence[float]) -> str | None:
+    """Why turns, though safe, would not give a true ratio."""
+    if min(lengths_s) < FEWEST_SLICES * SHORTEST_SLICE_S:
+        return "a run is too short for turns"
+    if max(lengths_s) > MOST_UNEQUAL * min(lengths_s) and max(arm.usage.peak_rss_bytes for arm in arms) > CACHE_BYTES:
+        return "they differ so much that the refilling of caches at each turn would understate it"
     return None
 
 

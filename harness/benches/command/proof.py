@@ -80,7 +80,7 @@ class Prover:
                 require_called(arm)
                 if failure := wrong_output(arm, self.printed):
                     raise failure
-                self.behaviours[cell] = seen
+                self.behaviours[cell] = seen._replace(usage=outcome)
             except CellError as error:
                 self.failures[cell] = error
 
