@@ -13,6 +13,9 @@ from dropbench.workloads.spec import Key, Spec
 if TYPE_CHECKING:
     from dropbench.results.records import Case, Cell, Check, CommandFacts, Settings
 
+# Taking turns adds a like time to every cell, for refilling caches, which draws a large ratio towards 1.
+# A ratio beyond this needs no turns to be seen.
+MOST_UNEQUAL = 1.5
 STACK_BYTES = 8 << 20  # What Linux gives a program by default.
 
 

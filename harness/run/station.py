@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, get_args
 
 from dropbench.errors import CellError
 from dropbench.files import write_atomically
-from dropbench.harness.benches.base import Prepared
+from dropbench.harness.benches.base import MOST_UNEQUAL, Prepared
 from dropbench.harness.benches.subjects import subject_of
 from dropbench.harness.host import free_memory_bytes, require_memory
 from dropbench.harness.plan.provenance import this_host
@@ -163,7 +163,10 @@ class Station:
         is_allowed = self.settings.turns and self.settings.runner == "paired" and hasattr(os, "sched_getaffinity")
         is_large = heap_bytes >= TURNS_BYTES and max(timed_s, default=0) >= LONG_SAMPLE_S
         room_bytes = self.subjects[case].memory_bytes() + 2 * len(timed_s) * heap_bytes
-        return is_allowed and is_large and 1 < len(timed_s) <= MOST_IN_TURNS and room_bytes < free_memory_bytes()
+        if not (is_allowed and is_large and 1 < len(timed_s) <= MOST_IN_TURNS and room_bytes < free_memory_bytes()):
+            return False
+        beside_itself = any(cell.revision or cell.kept for cell in self.plan.cases[case].cells)
+        return beside_itself or max(timed_s) <= MOST_UNEQUAL * min(timed_s)
 
     def inspect(self, case: int, prepared: Prepared) -> Mapping[str, Any]:
         (supervisor,) = self._supervisors("inspect", [Task(case, self._take(case, prepared), (0,))])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from dropbench.harness.benches.base import MOST_UNEQUAL
 from dropbench.harness.benches.command.watch import Behaviour
 
 # A sleep goes on while its process is stopped, so turns would hide it. A build tool's pauses between its steps
@@ -13,9 +14,7 @@ MOST_PARALLEL, LEAST_PARALLEL_S = 0.05, 0.005
 # Short slices share out the host's noise evenly, but each one starts with the caches that another arm left.
 SLICES, SHORTEST_SLICE_S, LONGEST_SLICE_S = 60, 0.005, 0.05
 FEWEST_SLICES = 10
-# Refilling caches adds a like time to every arm, which draws a large ratio towards 1. Such a ratio needs no turns
-# to be seen. Arms with less memory than this do not crowd each other out of the last cache.
-MOST_UNEQUAL, CACHE_BYTES = 1.5, 32 << 20
+CACHE_BYTES = 32 << 20  # Arms with less memory than this do not crowd each other out of the last cache.
 # Short commands are run again until a round is about this long. Starting one takes a moment too.
 ROUND_S, START_S = 0.3, 0.003
 

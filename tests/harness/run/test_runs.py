@@ -216,15 +216,19 @@ def test_resuming_measures_what_was_damaged_and_refuses_other_surroundings(tmp_p
         resume()
 
 
-@pytest.mark.parametrize("allocator", ["flat", "malloc", pytest.param("mimalloc", marks=pytest.mark.needs("mimalloc"))])
-def test_a_heap_that_is_large_enough_takes_turns_unless_told_not_to(tmp_path, monkeypatch, allocator):
+@pytest.mark.parametrize(
+    ("allocator", "most_unequal"),
+    [("flat", 1e9), ("flat", 0.5), ("malloc", 1e9), pytest.param("mimalloc", 1e9, marks=pytest.mark.needs("mimalloc"))],
+)
+def test_a_large_heap_takes_turns_if_it_may_and_its_cells_are_close(tmp_path, monkeypatch, allocator, most_unequal):
     monkeypatch.setattr("dropbench.reports.pages.write_report", lambda run: run.folder)
     monkeypatch.setattr("dropbench.harness.run.station.TURNS_BYTES", 1 << 18)
+    monkeypatch.setattr("dropbench.harness.run.station.MOST_UNEQUAL", most_unequal)
     monkeypatch.setattr("dropbench.harness.run.station.LONG_SAMPLE_S", 0)
     for turns in (True, False):
         options = QUICK_OPTIONS | {"workers": 1, "allocator": allocator, "turns": turns, "out": tmp_path / str(turns)}
         assert set(dropbench.run("tree:n=16K", **options)["status"]) == {"ok"}
-        assert read_run(options["out"]).checks[0].takes_turns == turns
+        assert read_run(options["out"]).checks[0].takes_turns == (turns and most_unequal > 1)
 
 
 def test_the_stock_runner_gives_times_and_no_verdict(tmp_path):
