@@ -11,7 +11,10 @@ from dropbench.kernels.process_layout import LOOP
 from dropbench.kernels.toolchain.binary import Elf
 from dropbench.kernels.toolchain.cache import digest
 
-_MARK = b"INTERNAL PANIC: "  # Text that every runtime holds, even when it has been stripped of its symbols.
+_MARKS = (
+    b"INTERNAL PANIC: ",
+    b"LEAN_",
+)  # Text that even a stripped runtime holds.
 
 
 @dataclass(frozen=True)
@@ -67,4 +70,4 @@ def _untouched_leans(notes: Path) -> list[Path]:
 
 def _holds_a_runtime(path: Path) -> bool:
     elf = Elf(path)
-    return bool(elf.function(LOOP)) or (elf.data.rfind(_MARK) >= 0 and elf.data.rfind(b"LEAN_") >= 0)
+    return bool(elf.function(LOOP)) or all(elf.data.find(mark, 0) >= 0 for mark in _MARKS)
