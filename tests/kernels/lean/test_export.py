@@ -1,5 +1,5 @@
+import hashlib
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -45,19 +45,28 @@ def preloading(library, *command, **variables):
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
+COUNTING = """
+#eval show IO Unit from do
+  let before ← IO.getNumHeartbeats
+  IO.println (weigh (build (min before 7)))
+  IO.println ((← IO.getNumHeartbeats) - before)
+"""
+
+
 def test_an_exported_library_changes_no_olean_and_no_heartbeat(library, tmp_path):
-    traced = ["-DElab.async=false", "-Dtrace.profiler=true", "-Dtrace.profiler.useHeartbeats=true"]
+    """The heartbeats are a program's. The elaborator's own depend a little on addresses, even in stock runs."""
+    source, olean = tmp_path / "Tasks.lean", tmp_path / "Tasks.olean"
+    source.write_text(TASKS.read_text(encoding="utf-8") + COUNTING, encoding="utf-8")
 
     def build(preloaded, **variables):
-        olean = tmp_path / "tasks.olean"
-        ran = preloading(preloaded, "lean", *traced, f"--root={TASKS.parent}", "-o", olean, TASKS, **variables)
+        ran = preloading(preloaded, "lean", f"--root={tmp_path}", "-o", olean, source, **variables)
         assert (ran.returncode, ran.stderr) == (0, "")
-        return re.findall(r"\[Elab\.command\] \[([\d.]+)\]", ran.stdout), olean.read_bytes()
+        return list(map(int, ran.stdout.split())), hashlib.sha256(olean.read_bytes()).hexdigest()
 
-    heartbeats, olean = build(library, DROPBENCH_NOTES=str(tmp_path))
+    (total, heartbeats), digest = build(library, DROPBENCH_NOTES=str(tmp_path))
     require_called(tmp_path)
-    assert len(heartbeats) >= 3
-    assert (heartbeats, olean) == build("")
+    assert heartbeats > 1000
+    assert ([total, heartbeats], digest) == build("")
 
 
 def test_another_program_that_inherits_the_library_keeps_its_own_malloc(library):
