@@ -36,7 +36,7 @@ BINS = LARGEST_BYTES // WORD + 1  # They are the first of the thread's words.
 
 @inline
 def _steps(size: int) -> int:
-    return (size + size_step() - 1) >> (3 if size_step() == WORD else 4)
+    return int(size + size_step() - 1) >> (3 if size_step() == WORD else 4)
 
 
 @inline
