@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dropbench.errors import InputError
 from dropbench.files import write_atomically
-from dropbench.harness.benches.command.processes import Arm
+from dropbench.harness.benches.command.arms.processes import Arm
 from dropbench.harness.host import is_x86
 from dropbench.harness.plan.provenance import this_host
 from dropbench.harness.profile import findings

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import CellError
-from dropbench.harness.benches.command.apart import Apart
+from dropbench.harness.benches.command.arms.apart import Apart
+from dropbench.harness.benches.command.arms.processes import Arm, Usage
+from dropbench.harness.benches.command.arms.turns import prepare, run_alone
+from dropbench.harness.benches.command.arms.writes import Writes
 from dropbench.harness.benches.command.output import failure_of
-from dropbench.harness.benches.command.processes import Arm, Usage
-from dropbench.harness.benches.command.turns import prepare, run_alone
-from dropbench.harness.benches.command.writes import Writes
 from dropbench.kernels.process_layout import NOTES_VARIABLE
 from dropbench.kernels.profiler.ledger import Ledger
 

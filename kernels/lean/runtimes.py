@@ -11,10 +11,7 @@ from dropbench.kernels.process_layout import LOOP
 from dropbench.kernels.toolchain.binary import Elf
 from dropbench.kernels.toolchain.cache import digest
 
-_MARKS = (
-    b"INTERNAL PANIC: ",
-    b"LEAN_",
-)  # Text that even a stripped runtime holds.
+_MARKS = (b"INTERNAL PANIC: ", b"LEAN_")  # Text that even a stripped runtime holds.
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from dropbench.errors import CellError
 from dropbench.harness.benches.base import Bench
+from dropbench.harness.benches.command.arms.processes import Arm, Usage
+from dropbench.harness.benches.command.arms.turns import Outcome, run_alone, take_turns
 from dropbench.harness.benches.command.method import Method
 from dropbench.harness.benches.command.output import Printed, failure_of, wrong_output
-from dropbench.harness.benches.command.processes import Arm, Usage
-from dropbench.harness.benches.command.turns import Outcome, run_alone, take_turns
 
 
 class Expected(NamedTuple):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from dropbench.errors import CellError, InputError
-from dropbench.harness.benches.command.processes import Arm
+from dropbench.harness.benches.command.arms.processes import Arm
 from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.kept import keep
 from dropbench.kernels.catalog.strategies import find, resolve

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from dropbench.harness.benches.base import MOST_UNEQUAL
-from dropbench.harness.benches.command.watch import Behaviour
+from dropbench.harness.benches.command.arms.watch import Behaviour
 
 # A sleep goes on while its process is stopped, so turns would hide it. A build tool's pauses between its steps
 # are overlooked for a user who asks for copies of the project.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import CellError
-from dropbench.harness.benches.command.processes import STREAMS, Arm
+from dropbench.harness.benches.command.arms.processes import STREAMS, Arm
 
 ENDING_LINES, ENDING_BYTES = 5, 1000
 FULL_DISK_BYTES = 1 << 20

@@ -8,13 +8,13 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from dropbench.errors import CellError
-from dropbench.harness.benches.command.apart import Apart
+from dropbench.harness.benches.command.arms.apart import Apart
+from dropbench.harness.benches.command.arms.processes import Arm, Usage
+from dropbench.harness.benches.command.arms.turns import FROM_OUTSIDE, Outcome, run_alone
+from dropbench.harness.benches.command.arms.watch import Behaviour, watch
 from dropbench.harness.benches.command.bench import Expected
 from dropbench.harness.benches.command.method import Circumstances, is_parallel, obstacle, waits
 from dropbench.harness.benches.command.output import Printed, ending, failure_of, printed_by, wrong_output
-from dropbench.harness.benches.command.processes import Arm, Usage
-from dropbench.harness.benches.command.turns import FROM_OUTSIDE, Outcome, run_alone
-from dropbench.harness.benches.command.watch import Behaviour, watch
 
 # Unless the user sets a limit, a run may take this many times its untimed run's time, and this much more.
 TIMEOUT_FACTOR, TIMEOUT_MARGIN_S = 20, 30

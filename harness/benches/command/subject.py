@@ -13,13 +13,13 @@ from pathlib import Path
 
 from dropbench.errors import CellError, InputError
 from dropbench.harness.benches.base import Prepared, Proof, Subject
-from dropbench.harness.benches.command.apart import Apart
+from dropbench.harness.benches.command.arms.apart import Apart
+from dropbench.harness.benches.command.arms.counters import Counter
+from dropbench.harness.benches.command.arms.processes import STREAMS, Arm
 from dropbench.harness.benches.command.bench import CommandBench
-from dropbench.harness.benches.command.counters import Counter
 from dropbench.harness.benches.command.loops import Loops
 from dropbench.harness.benches.command.method import Circumstances, Method, choose
 from dropbench.harness.benches.command.output import ending
-from dropbench.harness.benches.command.processes import STREAMS, Arm
 from dropbench.harness.benches.command.proof import Prover, limited
 from dropbench.harness.host import free_memory_bytes
 from dropbench.kernels.toolchain.build import Build

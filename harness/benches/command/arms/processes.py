@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import psutil
 
-from dropbench.harness.benches.command.counters import Counter
+from dropbench.harness.benches.command.arms.counters import Counter
 
 STREAMS = ("stdout", "stderr")
 _PR_SET_CHILD_SUBREAPER = 36

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 
 from dropbench.errors import CellError
+from dropbench.harness.benches.command.arms.processes import Arm, Family, Process, Usage, adopted
 from dropbench.harness.benches.command.output import failure_of
-from dropbench.harness.benches.command.processes import Arm, Family, Process, Usage, adopted
 
 LOOK_EVERY_S = 0.05  # For processes that have left their group.
 PAUSE_S = 1  # If we wake this much too late, then we were frozen, or the machine was.

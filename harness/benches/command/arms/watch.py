@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dropbench.errors import CellError
-from dropbench.harness.benches.command.processes import Arm, Family, Usage, adopted
-from dropbench.harness.benches.command.turns import Running, prepare
-from dropbench.harness.benches.command.writes import Writes
+from dropbench.harness.benches.command.arms.processes import Arm, Family, Usage, adopted
+from dropbench.harness.benches.command.arms.turns import Running, prepare
+from dropbench.harness.benches.command.arms.writes import Writes
 
 LOOK_EVERY_S = 0.001
 

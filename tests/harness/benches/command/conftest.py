@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from dropbench.harness.benches.command.apart import Apart
-from dropbench.harness.benches.command.processes import Arm
+from dropbench.harness.benches.command.arms.apart import Apart
+from dropbench.harness.benches.command.arms.processes import Arm
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
+from dropbench.harness.benches.command.arms.processes import Usage
+from dropbench.harness.benches.command.arms.watch import Behaviour, watch
 from dropbench.harness.benches.command.method import Circumstances, choose
-from dropbench.harness.benches.command.processes import Usage
-from dropbench.harness.benches.command.watch import Behaviour, watch
 
 PYTHON = f"{sys.executable} -S -c"
 USUAL = Circumstances(wants_turns=True, has_prepare=False, has_copies=False, free_bytes=1 << 30)

@@ -11,9 +11,9 @@ import psutil
 import pytest
 from runs import all_gone, wait_until
 
-from dropbench.harness.benches.command.counters import Counter
+from dropbench.harness.benches.command.arms.counters import Counter
+from dropbench.harness.benches.command.arms.turns import run_alone, take_turns
 from dropbench.harness.benches.command.output import ending, failure_of
-from dropbench.harness.benches.command.turns import run_alone, take_turns
 
 PYTHON = f"{sys.executable} -S -c"
 

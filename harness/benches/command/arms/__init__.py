@@ -1,0 +1,1 @@
+"""Running the processes of an arm: alone, by turns, or watched, with none left behind."""
