@@ -146,3 +146,23 @@ def test_recycled_blocks_of_every_size_never_overlap(tmp_path, allocator):
     library = preload(ours("recycle"), allocator_of(allocator), [Runtime.at(tmp_path / "program")])
     run(tmp_path / "program", library, tmp_path / "notes")
     assert (tmp_path / "notes/patched").exists()
+
+
+# It exits with 0 only if the runtime's own loop, which would visit the ref's field again, never sees the ref.
+ONE_REF = """
+#include <stdlib.h>
+__attribute__((noipa)) void lean_dec_ref_cold(void *object) { exit(1); }
+int main(void) {
+    size_t *block = malloc(24);
+    block[0] = 16, block[1] = (size_t)253 << 56 | 1, block[2] = 1;
+    lean_dec_ref_cold(block + 1);
+}
+"""
+
+
+def test_a_ref_that_a_strategy_releases_is_not_visited_again_by_leans_loop(tmp_path):
+    subprocess.run(["cc", "-xc", "-", "-o", tmp_path / "program"], input=ONE_REF, text=True, check=True)
+    source = "from dropbench.kernels.objects import release\ndef drop(root, parameter):\n    release(root)"
+    (tmp_path / "own_fields.py").write_text(source)
+    library = preload(ours(str(tmp_path / "own_fields.py")), None, [Runtime.at(tmp_path / "program")])
+    assert subprocess.run([tmp_path / "program"], env=os.environ | {"LD_PRELOAD": str(library)}).returncode == 0
