@@ -4,7 +4,8 @@
     python benchmarks/gate.py export                       the gate adds at most 5 s to a first export
 
 `mutants` keeps its verdicts in LOG, and goes on from there when it is run again. It lists the mutants that were
-accepted, since only reading one can tell whether it is right. `export` needs Lean, and exits with 1 on a miss.
+accepted, since only reading one can tell whether it is right. Both need Lean, and `mutants` needs mimalloc 3.
+`export` exits with 1 on a miss.
 """
 
 import argparse

@@ -39,6 +39,7 @@ TARGETS = [
     ("recycle", "strategies.recycle.loop", ()),
     ("recycle", "strategies.recycle.bins", ()),
 ]
+LARGE_CAPACITY = 2048  # A nested call borrows a ring of this size from `malloc`.
 _OTHER_BOUND = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
 _C_CHANGES = {
     "plain": [(r"__atomic_fetch_add\(&object->m_rc, 1, __ATOMIC_ACQ_REL\)", "object->m_rc++")],
@@ -136,6 +137,7 @@ def _brief(node: ast.AST) -> str:
 def verdicts(mutants: list[Mutant]) -> Iterator[str]:
     """For each mutant: "accepted", "does not compile", or the status with which the gate rejects it.
 
+    A loop in C is tried on both layouts of objects, and one with a ring at a large capacity too.
     Each is compiled in a fork of this process, where Numba and the helpers are warm. That takes a third of the time.
     """
     from dropbench.kernels.toolchain.translate import translate
@@ -150,7 +152,12 @@ def verdicts(mutants: list[Mutant]) -> Iterator[str]:
 
 def _verdict(mutant: Mutant) -> str:
     try:
-        require(_compiled(mutant), str(mutant), sticky=True)
+        strategy = _compiled(mutant)
+        require(strategy, str(mutant), sticky=True)
+        if strategy.is_native:
+            require(strategy, str(mutant), "lean-mimalloc")
+        if "capacity" in STRATEGIES[mutant.strategy].keys:
+            require(strategy._replace(parameter=LARGE_CAPACITY), str(mutant))
     except Rejected as rejection:
         return rejection.status
     except InputError:

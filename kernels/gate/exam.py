@@ -1,6 +1,5 @@
 """The gate's process, which a wrong loop may crash. It notes each heap in a file before it tries it."""
 
-import ctypes
 import os
 import pickle
 import resource
@@ -17,15 +16,14 @@ from dropbench.errors import CellError
 from dropbench.kernels.audit_layout import Audit
 from dropbench.kernels.catalog.strategy import Strategy
 from dropbench.kernels.gate.heaps import SHORT_CHAIN, STICKY, GateHeap, gate_heaps
+from dropbench.kernels.gate.traps import BaitedHeap, FencedHeap
 from dropbench.kernels.heap.audit import auditor_of
-from dropbench.kernels.heap.heaps import RealHeap
 from dropbench.kernels.heap.image import Image
 from dropbench.kernels.heap.recycling import check_recycling
 from dropbench.kernels.heap.trial import Trial
-from dropbench.kernels.layout import WORD, Column
 from dropbench.kernels.toolchain.load import Library
 from dropbench.workloads.graphs import kinds
-from dropbench.workloads.graphs.graph import Graph, least_sizes
+from dropbench.workloads.graphs.graph import Graph
 
 STACK_BYTES = 8 << 20  # What Lean gives a thread.
 CPU_LIMIT_S, CPU_LIMIT_PER_OBJECT_S = 2, 1e-4  # For one heap. A right loop needs a hundredth of that.
@@ -45,19 +43,6 @@ class Progress(NamedTuple):
     is_longer: bool = False
     failure: tuple[str, str] | None = None
     passed: bool = False
-
-
-class _BaitedHeap(RealHeap):
-    """Its scalars have every bit in use, and the word past an object's last field looks like a wild pointer."""
-
-    def _write(self) -> None:
-        image = self.image
-        self._graph[Column.SCALAR_STEP] = 0x1E3779B97F4A7C15
-        super()._write()
-        ends = least_sizes(image.tags, np.diff(image.offsets))
-        has_room = (image.sizes > ends) & (image.tags != kinds.BIGNUM)
-        for address in (self.addresses[: image.objects] + ends)[has_room].tolist():
-            ctypes.c_int64.from_address(address).value = WORD
 
 
 def _image(graph: Graph, heap: GateHeap) -> Image:
@@ -87,10 +72,13 @@ def _take(exam: Exam) -> None:
         exam.progress.write_bytes(pickle.dumps(tuple(progress)))
 
     def lowest_stack(graph: Graph, heap: GateHeap) -> int:
-        built = _BaitedHeap(_image(graph, heap), driver, exam.prefix_bytes)
+        built = (FencedHeap if heap.fenced else BaitedHeap)(_image(graph, heap), driver, exam.prefix_bytes)
         _allow_cpu_time(len(graph))
         auditor.words[Audit.LOWEST_STACK] = sys.maxsize
-        Trial(strategy, built, exam.audit_code).check_drop()
+        trial = Trial(strategy, built, exam.audit_code)
+        trial.check_drop()
+        if not heap.fenced:
+            trial.time_drop()  # The allocator's books then show memory that the loop took for itself, and lost.
         built.close()
         signal.setitimer(signal.ITIMER_PROF, 0)
         return int(auditor.words[Audit.LOWEST_STACK])

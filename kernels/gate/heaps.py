@@ -40,6 +40,7 @@ class GateHeap(NamedTuple):
     make: Callable[[], Graph]
     placement: str = "sequential"
     sticky: bool = False  # Then its persistent objects get sticky counts, which must stay just as they are too.
+    fenced: bool = False  # Then each object ends where the memory that may be read ends.
     longer: Callable[[], Graph] | None = None  # To try as well, if the stack grew with the depth of this one.
 
 
@@ -152,6 +153,21 @@ def _everything(arity: int, counts: Sequence[Count]) -> Graph:
     return _in_one_cascade(join([part] * (1 + 40_000 // len(part))), arity)
 
 
+def _tree(scalar_at: int, objects: int = 40_000) -> Graph:
+    """Each object has two children and a scalar. Unlike `_everything`, it keeps a loop on one path for long."""
+    children = np.arange(1, 2 * objects + 1).reshape(objects, 2)
+    fields = np.insert(np.where(children < objects, children, SCALAR), scalar_at, SCALAR, axis=1)
+    return assemble(kinds.CONSTRUCTOR, np.full(objects, 3), fields.ravel(), [0])
+
+
+def _of_each_size() -> Graph:
+    built = _Builder()
+    for tag, width in product((kinds.CONSTRUCTOR, kinds.ARRAY, kinds.CLOSURE), (*range(10), 64, 65)):
+        for fields in ([SCALAR] * width, [built.add(kinds.CONSTRUCTOR) for _ in range(width)]):
+            built.roots.append(built.add(tag, fields))
+    return _also_below(join([built.graph(), _at_the_root([UNIQUE, Count(1, 0, 1)])]))
+
+
 def _wide(width: int) -> Graph:
     """Its length does not fit 16 bits. The closure is as wide as one can be."""
     captured = kinds.KINDS["closure"].max_fields
@@ -177,11 +193,14 @@ def gate_heaps(*, sticky: bool) -> Iterator[GateHeap]:
         yield GateHeap(f"every kind at the root, with {name}", partial(_at_the_root, counts))
         yield GateHeap(f"every kind below the root, with {name}", partial(_below, counts))
     yield GateHeap("empty and full objects", _empty_and_full)
+    yield GateHeap("objects that each end a page", _of_each_size, fenced=True)
     yield GateHeap("a wide array and a wide closure", partial(_wide, 70_000))
     counts = [*PLAIN[:4], *SHARED[:4], PERSISTENT]
     yield GateHeap("all of these in one tree", partial(_everything, 2, counts))
     yield GateHeap("all of these in one tree, shuffled", partial(_everything, 3, counts), "shuffled")
     yield GateHeap("all of these in one array, shuffled", partial(_everything, MAX_COUNT, counts), "shuffled")
+    for scalar_at, field in enumerate(LINKS[:3]):
+        yield GateHeap(f"a tree with a scalar in each {field}, shuffled", partial(_tree, scalar_at), "shuffled")
     if sticky:
         stuck = [PERSISTENT] * len(STICKY)
         yield GateHeap("sticky counts at the root", partial(_at_the_root, stuck), sticky=True)

@@ -96,12 +96,14 @@ def _end_of(status: int | None, last_words: str, progress: Progress) -> tuple[st
 
 
 def _with_heap(detail: str, progress: Progress, allocator: str, *, sticky: bool) -> str:
-    """Name the heap, and save it as a workload. A workload has no sticky counts."""
+    """Name the heap, and save it as a workload. A workload has no sticky counts, and no fences."""
     if progress.heap is None:
         return f"{detail}, in the test of recycling"
     heap = list(gate_heaps(sticky=sticky))[progress.heap]
     if heap.sticky:
         return f"{detail}, on the heap of {heap.name}; leave a count alone if, unsigned, it is at most 0xA0000000"
+    if heap.fenced:
+        return f"{detail}, on the heap of {heap.name}; read nothing past an object's last field"
     graph = heap.longer() if progress.is_longer and heap.longer else heap.make()
     path = cache.folder() / f"heap_{graph.fingerprint()}.npz"
     save_graph(graph, path)

@@ -1,5 +1,6 @@
 """The flat allocator's memory, from the Python side."""
 
+import ctypes
 import mmap
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.kernels.layout import PAGE_SHIFT, PAGE_USED_AT, PAGE_WORDS, SIZE_CLASSES, WORD, State
-from dropbench.kernels.toolchain.load import STATE
+from dropbench.kernels.toolchain.load import PROCESS, STATE
 
 HUGE_PAGE_BYTES = 2 << 20
 _OWN_STATE = np.r_[State.PAGE_TABLE : State.ARENA_END + 1, State.CURRENT_PAGES : State.THREAD]
@@ -16,6 +17,10 @@ _OWN_STATE = np.r_[State.PAGE_TABLE : State.ARENA_END + 1, State.CURRENT_PAGES :
 def untouched(size_bytes: int) -> NDArray[np.int64]:
     """Zeros, from the start of a page, that take no memory until they are written."""
     return np.frombuffer(mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS), np.int64)
+
+
+def protect(pages: NDArray[np.int64], access: int) -> None:
+    PROCESS.mprotect(ctypes.c_void_p(pages.ctypes.data), ctypes.c_size_t(pages.nbytes), access)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dropbench.kernels.audit_layout import WATCH_PAGE_BYTES, WATCHED_AT, Audit, Watch
-from dropbench.kernels.heap.arena import untouched
+from dropbench.kernels.heap.arena import protect, untouched
 from dropbench.kernels.heap.audit import Auditor, refuse
 from dropbench.kernels.heap.heaps import Heap
 from dropbench.kernels.heap.image import Image
@@ -60,21 +60,17 @@ def guarded(image: Image, objects: NDArray[np.intp], pages: NDArray[np.int64], a
 
     before, after = map(auditor.address, ("before_write", "after_write"))
     with _handled(signal.SIGSEGV, before), _handled(signal.SIGTRAP, after):
-        _protect(pages, mmap.PROT_READ)
+        protect(pages, mmap.PROT_READ)
         try:
             yield
         finally:
-            _protect(pages, mmap.PROT_READ | mmap.PROT_WRITE)
+            protect(pages, mmap.PROT_READ | mmap.PROT_WRITE)
 
     plainly_written = np.zeros(image.objects, np.bool_)
     plainly_written[objects] = watches[:, Watch.WAS_PLAINLY_WRITTEN]
     refuse(plainly_written, "not atomic", "shared between threads, and changed without an atomic instruction")
     as_left = (watches[:, Watch.WAS_FREED_ELSEWHERE] != 0) & (counts == 0)
     counts[as_left] = watches[as_left, Watch.FINAL_COUNT]
-
-
-def _protect(pages: NDArray[np.int64], access: int) -> None:
-    PROCESS.mprotect(ctypes.c_void_p(pages.ctypes.data), ctypes.c_size_t(pages.nbytes), access)
 
 
 @contextmanager

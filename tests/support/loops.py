@@ -22,6 +22,7 @@ class Broken(IntEnum):
     UNSTICKS = 13  # And so is this, for a Lean with no sticky counts.
     READS_ONE_FIELD_MORE = 14
     KNOWS_NO_THUNKS = 15
+    PEEKS_PAST_THE_END = 16
 
 
 PYTHON = """
@@ -60,6 +61,8 @@ def drop(root, fault):
             release(dead)
         if fault == 14 and tag(dead) == 246 and load(dead + 16) > load(dead + 8):
             end += WORD
+        if fault == 16 and load(end) == 0x1234567:
+            return
         for child in words(start, end):
             if dies(child, fault):
                 pending = push(pending, child)
@@ -109,6 +112,11 @@ void drop(void *root, size_t fault) { if (dies(root, fault)) destroy(root, fault
 void tires(uintptr_t *root, size_t right_calls) {
     static size_t calls;
     if (++calls > right_calls) root[1] = 1;
+    drop(root, 0);
+}
+void forgets_its_stack(void *root, size_t parameter) {
+    void *volatile stack = malloc(1024);
+    (void)stack;
     drop(root, 0);
 }
 void crashes(void *root, size_t parameter) { *(volatile int *)parameter = 0; }

@@ -57,6 +57,18 @@ def test_reading_past_the_last_field_is_never_harmless():
     assert rejection(in_python(Broken.READS_ONE_FIELD_MORE)).status == "crash"
 
 
+def test_a_read_past_an_object_is_refused_even_if_it_changes_nothing():
+    rejected = rejection(in_python(Broken.PEEKS_PAST_THE_END))
+    assert rejected.status == "crash"
+    assert "read nothing past an object's last field" in rejected.detail
+
+
+@pytest.mark.needs("cc")
+def test_a_loop_that_loses_memory_of_its_own_is_refused():
+    rejected = rejection(in_c(symbol="forgets_its_stack"))
+    assert (rejected.status, "allocator's books" in rejected.detail) == ("leak", True)
+
+
 @pytest.mark.needs("cc")
 @pytest.mark.parametrize(("symbol", "status"), [("crashes", "crash"), ("exits", "error")])
 def test_a_loop_that_ends_its_process_does_not_pass(symbol, status):
