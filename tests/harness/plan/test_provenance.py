@@ -10,6 +10,7 @@ from dropbench.harness.plan.planning import make_plan
 from dropbench.harness.plan.provenance import measured_code, this_host
 from dropbench.harness.plan.suite import Suite
 from dropbench.kernels.catalog.mimalloc import find_mimalloc
+from dropbench.kernels.lean.installation import Lean, find_lean
 from dropbench.results.difference import environment, field_difference
 
 
@@ -32,6 +33,19 @@ def test_a_clones_commit_is_recorded_only_if_its_kernels_are_the_ones_that_run(t
 def test_the_compiler_that_lean_calls_is_recorded(monkeypatch):
     monkeypatch.setenv("LEAN_CC", "another-cc")
     assert this_host().variables["LEAN_CC"] == "another-cc"
+
+
+@pytest.mark.needs("lean")
+def test_a_lean_that_is_rebuilt_under_the_same_version_is_a_difference(tmp_path, monkeypatch):
+    cases, hosts = make_plan("time", Suite.of({"commands": "lean A.lean"}), command="").cases, []
+    (tmp_path / "include").symlink_to(find_lean().prefix / "include")
+    (tmp_path / "bin").mkdir()
+    monkeypatch.setattr("dropbench.harness.plan.provenance.find_lean", lambda: Lean(tmp_path))
+    for code in ("old", "old", "new"):
+        (tmp_path / "bin/lean").write_text(code)
+        hosts.append(environment(this_host(cases)))
+    assert field_difference(*hosts[:2]) is None
+    assert field_difference(*hosts[1:]).startswith("lean was")
 
 
 @pytest.mark.needs("mimalloc", "mimalloc3")

@@ -21,6 +21,7 @@ from dropbench.harness.plan.suite import Suite
 from dropbench.harness.run.coordinator import Coordinator
 from dropbench.harness.run.progress import Progress
 from dropbench.harness.run.station import Station, rounds_for
+from dropbench.harness.run.workers.supervisor import Supervisor
 from dropbench.results.folder import Run, read_run
 from dropbench.results.outcomes import Outcomes
 from dropbench.results.records import Settings
@@ -195,6 +196,32 @@ def test_a_run_that_is_stopped_while_it_checks_keeps_each_finished_case(tmp_path
         station.compile()
         Coordinator(Run(tmp_path, plan, {}, []), station, Progress(quiet=True), keep_one).measure(tmp_path / "heaps")
     assert [(name, batch.checks[0].counts[0]["objects"]) for name, batch in kept.items()] == [("checks-0000", 16384)]
+
+
+@pytest.mark.needs("valgrind")
+def test_a_run_that_is_stopped_while_it_counts_keeps_each_finished_count(tmp_path, monkeypatch):
+    """The seeds are new, so that no count is in the cache."""
+    workloads = [f"dag:n=16K,seed={uuid.uuid4().int % 10**9}" for _ in range(2)]
+    plan, asked = make_plan("run", Suite.of({"workloads": workloads, "strategies": "dfs"}), command="test"), []
+
+    class StoppedAfterOne(Supervisor):
+        def __init__(self, job, nursery):
+            super().__init__(job, nursery)
+            asked.append([task.case for task in job.tasks])
+
+        def reports(self):
+            with closing(super().reports()) as reports:
+                yield next(reports)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("dropbench.harness.run.workers.callgrind.Supervisor", StoppedAfterOne)
+    with closing(Station(plan, [0, 1])) as station:
+        station.compile()
+        coordinator = Coordinator(Run(tmp_path, plan, {}, []), station, Progress(quiet=True), lambda *_: None)
+        for _ in range(2):
+            with pytest.raises(KeyboardInterrupt):
+                coordinator.check(tmp_path / "heaps")
+    assert asked == [[0, 1], [1]]
 
 
 def test_resuming_measures_what_was_damaged_and_refuses_other_surroundings(tmp_path, monkeypatch):
