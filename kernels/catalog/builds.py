@@ -15,7 +15,7 @@ NO_PROBES, PROBES, RARE_KINDS, HAND_BACK = (
 )
 _RUNTIME = "dropbench.kernels.runtime"
 _HEAP = ("drop_roots", "allocate_blocks", "free_blocks", "write_objects", "read_headers", "finalize")
-_SAMPLES = ("drop_roots_counted", "walk", "warm", "chill", "scramble_predictor", "record_free_lists")
+_SAMPLES = ("drop_roots_counted", "drop_stretches", "walk", "warm", "chill", "scramble_predictor", "record_free_lists")
 
 AUDIT = Build((f"{_RUNTIME}.audit",))
 

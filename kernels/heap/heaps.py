@@ -1,5 +1,6 @@
 """A heap: an image made real on one allocator, which can be restored and dropped again and again."""
 
+import mmap
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -12,12 +13,13 @@ from numpy.typing import NDArray
 from dropbench.kernels.heap.arena import Arena
 from dropbench.kernels.heap.image import Image
 from dropbench.kernels.heap.real import Account
-from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, Column
-from dropbench.kernels.toolchain.load import Library
+from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, WORD, Column
+from dropbench.kernels.toolchain.load import Library, on_kernel_thread
 
 CHURN_ROUNDS = 4
 # A large predictor learns a heap of 16K objects by heart within a few rounds. This many undo that.
 SCRAMBLING_BRANCHES = 1 << 15
+STRETCHES_PER_CALL = 32  # Few enough that a call which loses the core is charged for little of the reading.
 
 Result = TypeVar("Result")
 
@@ -31,6 +33,7 @@ class Heap(ABC):
         self._all_objects = np.arange(image.objects, dtype=np.int32)
         self._sorted = np.zeros_like(self.addresses)
         self._spans = np.zeros((0, 2), np.int64)
+        self._visited_spans = np.zeros((0, 2), np.int64)
         self._external_class = np.array([driver.address("finalize"), 0])
         columns = [getattr(image, column.name.lower()) for column in Column if column < Column.EXTERNAL_CLASS]
         self._graph = np.array([*(column.ctypes.data for column in (*columns, self._external_class)), 0])
@@ -60,6 +63,22 @@ class Heap(ABC):
     def drop(self, by: str = "drop_roots", *, gives_back: bool = True) -> int:
         """Give up the roots to the installed strategy, and return the nanoseconds that it took."""
         return self.driver.time(by, self.roots, len(self.roots), gives_back)
+
+    def timed_drop(self) -> int:
+        """`drop`, as a sample takes it. A capture goes in stretches, and each is read into the cache off the clock."""
+        starts = self.image.starts
+        if self._cold or not len(starts):
+            return self.drop()
+
+        def in_stretches() -> int:
+            elapsed_ns, stretches = 0, len(starts) - 1
+            for first in range(0, stretches, STRETCHES_PER_CALL):
+                count = min(STRETCHES_PER_CALL, stretches - first)
+                places = starts[first:], count, self.roots, self._visited_spans
+                elapsed_ns += self.driver.time("drop_stretches", *places, int(first + count == stretches))
+            return elapsed_ns
+
+        return on_kernel_thread(in_stretches)
 
     def churning(self, allocator: Library) -> Callable[[], dict[str, int]]:
         """A function that drops the heap, then builds, walks and drops it again from the blocks that are on offer.
@@ -126,6 +145,7 @@ class Heap(ABC):
             used = np.zeros(len(pool), np.bool_)
             used[image.ranks[: image.objects + np.count_nonzero(image.limbs)]] = True  # All but the bystanders.
             self._spans = _spans(pool[used], image.requests[image.by_request[used]])
+            self._visited_spans = _visited_spans(image, self.addresses)
         self._write()
 
     def _write(self) -> None:
@@ -139,6 +159,18 @@ def _spans(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[Any]:
     starts, ends = starts[order], (starts + (sizes & ~BIG_REQUEST))[order]
     apart = starts[1:] - ends[:-1] > 4 * LINE_BYTES
     return np.column_stack([starts[np.append(True, apart)] & -LINE_BYTES, ends[np.append(apart, True)]])
+
+
+def _visited_spans(image: Image, addresses: NDArray[np.int64]) -> NDArray[Any]:
+    """What each of a capture's visits reads: a survivor's header, or else the block and the allocator's words on
+    both sides of it. A long payload is left out, and so is any other page, which might not be mapped.
+    """
+    visits, starts = image.visits, addresses[image.visits]
+    widths = image.offsets[visits + 1] - image.offsets[visits]
+    ends = starts + np.where(image.freed[visits], np.minimum(image.sizes[visits], 4 * LINE_BYTES + widths * WORD), WORD)
+    margins = image.freed[visits] * 2 * WORD
+    starts = np.maximum(starts - margins, starts & -mmap.PAGESIZE)
+    return np.column_stack([starts & -LINE_BYTES, np.minimum(ends + margins, (ends - 1 | mmap.PAGESIZE - 1) + 1)])
 
 
 class FlatHeap(Heap):

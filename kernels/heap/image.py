@@ -18,6 +18,7 @@ from dropbench.kernels.layout import BIG_REQUEST, BIGNUM_BYTES
 from dropbench.workloads.graphs import kinds
 from dropbench.workloads.graphs.graph import Graph, join
 from dropbench.workloads.graphs.placement import place, spacers
+from dropbench.workloads.graphs.replay import replay_of
 
 OBJECTS_PER_BYSTANDER = 64
 
@@ -41,6 +42,9 @@ class Image:
     freed: NDArray[np.bool_]  # By the oracle, for each block.
     final_counts: NDArray[np.int32]  # By the oracle, for each object that survives.
 
+    visits: NDArray[np.int32]  # These two are those of a capture's `Replay`, and otherwise empty.
+    starts: NDArray[np.int64]
+
     @classmethod
     def of(cls, copies: Sequence[Graph], placement: str, seed: int, *, bystanders: bool = False) -> Self:
         """The image of these graphs side by side, each placed within its own stretch of memory.
@@ -63,7 +67,8 @@ class Image:
         limbs[bignums] = n + np.arange(len(bignums))
 
         beside = np.concatenate([np.arange(n), bignums, neighbours])
-        sequence = np.argsort(beside, kind="stable")
+        replay = replay_of(graph, expected.freed, placement)
+        sequence = np.argsort(replay.ranks[beside], kind="stable")
         by_request = sequence[np.argsort(requests[sequence], kind="stable")]
         sorted_requests = requests[by_request]
         copy = np.searchsorted(np.cumsum([len(each) for each in copies]), beside[by_request], side="right")
@@ -81,6 +86,8 @@ class Image:
             ranks=ranks,
             freed=np.concatenate([expected.freed, expected.freed[bignums], np.zeros(len(neighbours), np.bool_)]),
             final_counts=expected.counts,
+            visits=replay.visits,
+            starts=replay.starts,
         )
 
     @property

@@ -38,14 +38,18 @@ class Trial:
     def _auditor(self) -> Auditor:
         return audit.auditor_of(self._audit_code)
 
-    def time_drop(self, by: str = "drop_roots") -> int:
-        return self._sample(lambda: partial(self.heap.drop, by), may_repeat=by == "drop_roots")
+    def time_drop(self) -> int:
+        return self._sample(lambda: self.heap.timed_drop)
+
+    def count_drop(self) -> None:
+        """Drop the heap just once, between callgrind's requests."""
+        self._sample(lambda: partial(self.heap.drop, "drop_roots_counted"), may_repeat=False)
 
     def time_drop_within(self, turn: AbstractContextManager[None]) -> int:
         """Only the drop is inside `turn`. If it leaves a few blocks in doubt, one more settles that, untimed."""
         self._restore()
         with turn:
-            elapsed_ns, headers, excess = self.heap.sample(self.heap.drop)
+            elapsed_ns, headers, excess = self.heap.sample(self.heap.timed_drop)
         audit.check_survivors(self.heap, headers)
         if isinstance(self.heap, FlatHeap) or excess > DOUBTFUL_BLOCKS:
             audit.check_balance(excess, exact=isinstance(self.heap, FlatHeap))

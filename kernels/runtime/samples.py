@@ -59,6 +59,19 @@ def warm(spans: Address, count: int) -> int:
 
 
 @native()
+def drop_stretches(starts: Address, count: int, roots: Address, spans: Address, gives_back: int) -> int:
+    """`drop_roots` for each of a capture's stretches, once its visits have been read into the cache, off the clock."""
+    elapsed_ns = 0
+    for index in range(count):
+        row = starts + index * 2 * WORD
+        root, visit, root_end, visit_end = load(row), load(row + WORD), load(row + 2 * WORD), load(row + 3 * WORD)
+        if warm(spans + visit * 2 * WORD, visit_end - visit) == -1:  # Or LLVM would drop the reads as unused.
+            machine.barrier()
+        elapsed_ns += _drop_roots(roots + root * WORD, root_end - root, gives_back if index == count - 1 else 0)
+    return elapsed_ns
+
+
+@native()
 def chill(spans: Address, count: int) -> None:
     """Evict every cache line of these pairs of start and end."""
     for index in range(count):

@@ -33,6 +33,17 @@ def outcome(graph: Graph) -> Expected:
     return Expected(~alive, counts.astype(np.int32), int((alive & ~wanted).sum()))
 
 
+def last_roots(graph: Graph) -> NDArray[np.int64]:
+    """For each object, the index of the last root that reaches it, or -1. If the object dies, it dies in that call."""
+    is_edge, roots, origin = graph.fields >= 0, len(graph.roots), len(graph)
+    # A shortest path, from one more node that is nearest to the last root. All else on a path adds up to under 1.
+    distinct, from_the_end = np.unique(graph.roots[::-1], return_index=True)
+    edges = _matrix(origin + 1, graph.owners[is_edge], graph.fields[is_edge]).sign() / (origin + 1)
+    edges += csr_array((from_the_end + 1.0, (np.full_like(distinct, origin), distinct)), shape=edges.shape)
+    distances = csgraph.dijkstra(edges, indices=origin)[:origin]
+    return roots - np.minimum(distances, roots + 1).astype(np.int64)
+
+
 def _matrix(objects: int, parents: NDArray[np.int32], children: NDArray[np.int32]) -> "csr_array[np.float64]":
     return csr_array((np.ones(len(parents)), (parents, children)), shape=(objects, objects))
 

@@ -33,6 +33,11 @@ def place(
     return _shuffle_within(groups, random)
 
 
+def first_tenants(addresses: NDArray[np.int64]) -> NDArray[np.intp]:
+    """For each object of a capture, the first one that had its block."""
+    return np.searchsorted(addresses, addresses)
+
+
 def spacers(graph: Graph, placement: str) -> NDArray[np.intp]:
     """The objects after which to allocate an idle block of the same size, once for each such block.
 
@@ -49,7 +54,7 @@ def spacers(graph: Graph, placement: str) -> NDArray[np.intp]:
     blocks = np.clip(np.minimum(distances, WIDEST_GAP_BYTES + room[size_class]) // room[size_class] - 1, 0, None)
     while blocks.sum() > MOST_SPACERS:
         blocks = np.minimum(blocks, blocks.max() * 3 // 4)
-    return np.repeat(np.arange(len(blocks)), blocks)
+    return np.repeat(first_tenants(graph.addresses)[:-1], blocks)
 
 
 def _shuffle_within(groups: NDArray[np.integer], random: np.random.Generator) -> NDArray[np.integer]:

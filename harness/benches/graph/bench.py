@@ -55,7 +55,7 @@ class GraphBench(Bench):
         return {"elapsed_ns": max(self._trials[cell].time_drop_within(turn), 1) / self._copies}
 
     def run_under_callgrind(self, cell: int) -> None:
-        self._trials[cell].time_drop(by="drop_roots_counted")
+        self._trials[cell].count_drop()
 
     def close(self) -> None:
         self.heap.close()

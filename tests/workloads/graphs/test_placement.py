@@ -17,7 +17,7 @@ def gaps(graph):
 @pytest.mark.parametrize("stride", [24, 32, 48])
 def test_a_gap_is_filled_by_as_many_blocks_as_it_had_room_for(stride):
     graph = leaves_at(stride * np.array([10, 11, 14, 14, 16, 1 << 30]))
-    assert gaps(graph) == [0, 2, 0, 1, 4096 // stride, 0]
+    assert gaps(graph) == [0, 2, 1, 0, 4096 // stride, 0]
     assert gaps(join([graph, graph])) == 2 * gaps(graph)
     assert not len(spacers(graph, "sequential"))
 
