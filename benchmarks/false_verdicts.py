@@ -4,7 +4,7 @@ Usage: python benchmarks/false_verdicts.py RUNS FOLDER...
 
 The noise is that of the real workers in the stored runs, drawn whole and with replacement, so that it keeps
 its outliers, its skew and what one worker's cells share. Cases with fewer than 20 whole workers are left out.
-At the edge, any of `faster`, `slower` and `same` counts as false.
+A true ratio is what endless workers would give. At the edge, any of `faster`, `slower` and `same` counts as false.
 """
 
 import sys
@@ -15,23 +15,24 @@ import numpy as np
 from checks.simulated_runs import comparisons, simulated_run
 from headline import within
 from numpy.typing import NDArray
+from scipy.stats import trim_mean
 
 from dropbench.results.folder import read_run
 from dropbench.results.records import NOISE_BAND
-from dropbench.results.statistics import paired_log_ratio
+from dropbench.results.statistics import TRIMMED_SHARE, paired_log_ratio
 
 LEAST_WORKERS = 20
 
 
 def noise_in(folder: Path) -> list[NDArray[np.float64]]:
-    """For each case, a row per worker and a column per cell, of factors whose logarithms average to zero."""
+    """For each case, a row per worker and a column per cell, of factors that are centred on 1."""
     run, rows = read_run(folder), defaultdict(list)
     for _, sound in run.sound_samples():
         for number, case in enumerate(run.plan.cases):
             times = [sound[number, cell]["elapsed_ns"] for cell in range(len(case.cells)) if (number, cell) in sound]
             if len(times) == len(case.cells):
                 rows[number].append([paired_log_ratio(each, times[0]) for each in times])
-    return [np.exp(own - np.mean(own, axis=0)) for own in rows.values() if len(own) >= LEAST_WORKERS]
+    return [np.exp(own - trim_mean(own, TRIMMED_SHARE)) for own in rows.values() if len(own) >= LEAST_WORKERS]
 
 
 def rates(pools: list[NDArray[np.float64]], runs: int, random: np.random.Generator) -> tuple[float, float]:

@@ -11,7 +11,16 @@ from collections.abc import Iterable
 
 from dropbench.results.folder import Run
 from dropbench.results.records import MAX_WORKERS, Place, Worker
-from dropbench.results.statistics import FALSE_RUN_RATE, Estimate, anytime_estimate, estimate, paired_log_ratio
+from dropbench.results.statistics import (
+    FALSE_RUN_RATE,
+    TRIMMED_SHARE,
+    Centre,
+    Estimate,
+    anytime_estimate,
+    centre_of,
+    estimate,
+    paired_log_ratio,
+)
 
 FIRST_WORKERS = 5  # Every cell gets these, however long they take.
 # No command is ended early before this many rounds. One that fits fewer into its time thus gets the last look,
@@ -21,6 +30,7 @@ EARLY_SHARE = 0.3  # Of the risk.
 PRECISION = 0.01  # An unclear comparison this narrow lies at the band's edge, and no time would decide it.
 WIDEST = 0.02  # A comparison with a verdict goes on to this, if time is left.
 CONFIRM_SHARE = 0.15  # Of a sweep's time, kept back for confirming its recommendation.
+SETUP_S = 0.04  # About the least that a worker spends on a case, apart from its samples.
 
 Cells = dict[int, list[int]]  # By case.
 
@@ -44,7 +54,7 @@ class Evidence:
         # Checking counts against the clock, but a slow check must leave some time for timing.
         self._spent_s = min(sum(check.spent_s for check in run.checks.values()), self._limit_s / 2)
         self._last_worker_s = 0.0
-        self._sampled_s: dict[int, float] = defaultdict(float)  # By case, about how long its samples have taken.
+        self._sampled_s: dict[int, float] = defaultdict(float)  # By case, about how long it has been timed.
         for worker in run.stage("main"):
             self.add(worker)
 
@@ -56,6 +66,8 @@ class Evidence:
         for (case, cell), own in times.items():
             if case in self._checks:
                 self._sampled_s[case] += len(own) * self._checks[case].sample_s.get(cell, 0)
+        for case in worker.cases:
+            self._sampled_s[case] += SETUP_S
         for place in times if self.plan.settings.runner == "paired" else ():
             baseline = self.baseline_of(place)
             if baseline in times and self._is_sound(place) and self._is_sound(baseline):
@@ -73,11 +85,15 @@ class Evidence:
         is_paired = self._cells[place].role != "baseline" and self._cells[baseline].is_earlier
         return is_paired and bool(codes.get(cell)) and codes[cell] == codes.get(baseline[1])
 
+    def centre(self, place: Place) -> Centre:
+        """A fixed number of workers are all counted, as they are in every run of format 1."""
+        return centre_of(self.log_ratios[place].values(), 0 if self.plan.settings.workers else TRIMMED_SHARE)
+
     def estimate(self, place: Place) -> Estimate:
         """The interval to report: the one that ended the comparison, or else the last look."""
         if self.plan.settings.workers is None and self._is_done(place):
             return self._anytime(place)
-        return estimate(self.log_ratios[place].values(), self.last_look_risk)
+        return estimate(self.centre(place), self.last_look_risk)
 
     def is_open(self, place: Place, found: Estimate) -> bool:
         """Has this interval no verdict, though it is still wide enough for more workers to give it one?"""
@@ -114,7 +130,7 @@ class Evidence:
         return workers / most if most else min(self._spent_s / self._limit_s, workers / FIRST_WORKERS, 1)
 
     def _anytime(self, place: Place) -> Estimate:
-        return anytime_estimate(self.log_ratios[place].values(), self.risk * EARLY_SHARE)
+        return anytime_estimate(self.centre(place), self.risk * EARLY_SHARE)
 
     def _is_done(self, place: Place) -> bool:
         case, found = self.plan.cases[place[0]], self._anytime(place)

@@ -144,11 +144,11 @@ class Outcomes:
         if not rated:
             return NO_ESTIMATE
         pulls: dict[int, float] = defaultdict(float)
-        for outcome in rated:
-            mean, workers = math.log(outcome.estimate.ratio), len(outcome.log_ratios)
-            for worker, log_ratio in outcome.log_ratios.items():
-                pulls[worker] += (log_ratio - mean) / math.sqrt(workers * max(1, workers - 1)) / len(rated)
-        quantile = student_quantile(min(len(each.log_ratios) for each in rated), self._evidence.last_look_risk)
+        centres = [self._evidence.centre(outcome.place) for outcome in rated]
+        for outcome, centre in zip(rated, centres, strict=True):
+            for worker, pull in zip(outcome.log_ratios, centre.pulls, strict=False):
+                pulls[worker] += pull / len(rated)
+        quantile = student_quantile(min(centre.workers for centre in centres), self._evidence.last_look_risk)
         log_ratio = fmean(math.log(outcome.estimate.ratio) for outcome in rated)
         return interval(log_ratio, quantile * math.hypot(*pulls.values()))
 

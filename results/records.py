@@ -225,7 +225,7 @@ class Check(Record):
     timed_s: dict[int, float]  # The part of that on the clock.
     codes: dict[int, Digest] = {}  # By cell, the digest of the machine code that it times.
     command: CommandFacts | None = None
-    takes_turns: bool = False  # Then a round's samples run at once on one core, in alternating slices.
+    takes_turns: bool = False  # Then all its cells run at once on one core, in alternating slices.
     spent_s: float = 0  # The wall time of preparing and checking.
 
 

@@ -16,6 +16,8 @@ MIN_WORKERS = 3
 # The precision of the anytime interval's prior on the effect, in standard deviations. Any value is valid.
 # This one makes the interval tightest from five to twenty workers.
 PRIOR_PRECISION = 0.1
+# Of the workers, at each end. On a busy host a few are far out on one side, which would skew a plain mean's interval.
+TRIMMED_SHARE = 0.1
 
 Verdict = Literal["faster", "slower", "same", "unclear"]
 
@@ -53,22 +55,40 @@ def paired_log_ratio(times: Iterable[float], baseline_times: Iterable[float]) ->
     return median(math.log(time / baseline) for time, baseline in zip(times, baseline_times, strict=True))
 
 
-def estimate(log_ratios: Collection[float], risk: float = FALSE_RUN_RATE) -> Estimate:
+class Centre(NamedTuple):
+    """The mean of the workers' log ratios, less any that are trimmed from both ends."""
+
+    mean: float
+    workers: int  # Those that are left.
+    pulls: list[float]  # Of every worker, in the order given. Their squares add up to the mean's variance.
+
+
+def centre_of(log_ratios: Collection[float], trimmed_share: float = 0) -> Centre:
+    """By Tukey and McLaughlin: a trimmed worker pulls as the outermost one that is left does."""
+    trimmed = int(len(log_ratios) * trimmed_share)
+    left = sorted(log_ratios)[trimmed : len(log_ratios) - trimmed]
+    if not left:
+        return Centre(math.nan, 0, [])
+    clamped = [min(max(value, left[0]), left[-1]) for value in log_ratios]
+    middle, scale = fmean(clamped), math.sqrt(len(left) * max(1, len(left) - 1))
+    return Centre(fmean(left), len(left), [(value - middle) / scale for value in clamped])
+
+
+def estimate(centre: Centre, risk: float = FALSE_RUN_RATE) -> Estimate:
     """Student's interval over workers, for a single look. It misses the true ratio with the chance `risk`."""
-    return _around(log_ratios, student_quantile(len(log_ratios), risk))
+    return interval(centre.mean, student_quantile(centre.workers, risk) * math.hypot(*centre.pulls))
 
 
-def anytime_estimate(log_ratios: Collection[float], risk: float) -> Estimate:
+def anytime_estimate(centre: Centre, risk: float) -> Estimate:
     """An interval that may be looked at after every worker: the chance that it ever misses is `risk`.
 
     It is a confidence sequence. The likelihood ratio of the t statistic, mixed over a normal prior on the
     effect, is a martingale, and so by Ville's inequality it seldom reaches 1 / risk. This solves that for t.
     """
-    workers = len(log_ratios)
-    shrinkage = PRIOR_PRECISION / (workers + PRIOR_PRECISION)
-    bound = (risk**2 * shrinkage) ** (1 / max(1, workers))
-    quantile = math.sqrt((workers - 1) * (1 - bound) / (bound - shrinkage)) if bound > shrinkage else math.nan
-    return _around(log_ratios, quantile)
+    shrinkage = PRIOR_PRECISION / (centre.workers + PRIOR_PRECISION)
+    bound = (risk**2 * shrinkage) ** (1 / max(1, centre.workers))
+    quantile = math.sqrt((centre.workers - 1) * (1 - bound) / (bound - shrinkage)) if bound > shrinkage else math.nan
+    return interval(centre.mean, quantile * math.hypot(*centre.pulls))
 
 
 def student_quantile(workers: int, risk: float) -> float:
@@ -79,11 +99,3 @@ def interval(log_ratio: float, log_reach: float) -> Estimate:
     """An interval that spans over a hundred orders of magnitude has no bounds worth the name."""
     log_reach = log_reach if log_reach < 100 else math.nan
     return Estimate(math.exp(log_ratio), math.exp(log_ratio - log_reach), math.exp(log_ratio + log_reach))
-
-
-def _around(log_ratios: Collection[float], quantile: float) -> Estimate:
-    if not (workers := len(log_ratios)):
-        return NO_ESTIMATE
-    mean = fmean(log_ratios)
-    squares = sum((value - mean) ** 2 for value in log_ratios)
-    return interval(mean, quantile * math.sqrt(squares / max(1, workers - 1) / workers))

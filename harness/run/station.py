@@ -203,7 +203,9 @@ class Station:
         tasks = []
         for case, own in cells.items():
             rounds, warm_up = rounds_for(own, checks[case], self.settings)
-            tasks.append(Task(case, self.prepared[case], tuple(own), rounds, warm_up, checks[case].takes_turns))
+            # Once a far faster cell has its verdict, the close ones that are left can take turns.
+            takes_turns = checks[case].takes_turns or self._takes_turns(case, [checks[case].timed_s[at] for at in own])
+            tasks.append(Task(case, self.prepared[case], tuple(own), rounds, warm_up, takes_turns))
         seed = self.settings.seed * len(get_args(Stage)) + get_args(Stage).index(stage)
         supervisors = self._supervisors("time", tasks, index, seed)
         reports = [report for supervisor in supervisors for report in supervisor.reports()]

@@ -14,7 +14,7 @@ import pandas as pd
 
 from dropbench.results.folder import Run
 from dropbench.results.outcomes import Outcome, Outcomes, is_contender
-from dropbench.results.statistics import Estimate, estimate
+from dropbench.results.statistics import NO_ESTIMATE, Estimate, centre_of, estimate
 from dropbench.results.sweep.curves import CAPACITY, Curve, Value, axis_of, curves_of
 
 # Each try is judged by one end of a 95% interval, so two of them confirm a wrong choice at most 5% of the time.
@@ -119,8 +119,8 @@ def _gaps(curve: Curve) -> dict[Value, float]:
 
 def _between(log_ratios: pd.DataFrame, one: Outcome, other: Outcome) -> Estimate:
     if one.place not in log_ratios or other.place not in log_ratios:
-        return estimate([])
-    return estimate((log_ratios[one.place] - log_ratios[other.place]).dropna())
+        return NO_ESTIMATE
+    return estimate(centre_of((log_ratios[one.place] - log_ratios[other.place]).dropna()))
 
 
 def advise(run: Run) -> list[Advice]:

@@ -3,9 +3,10 @@ import math
 import numpy as np
 import pytest
 from checks.simulated_runs import comparisons, normal_noise, simulated_run
+from scipy import stats
 
 from dropbench.results.outcomes import Outcomes
-from dropbench.results.statistics import Estimate, anytime_estimate, estimate
+from dropbench.results.statistics import Estimate, anytime_estimate, centre_of, estimate
 
 
 def misses(runs, ratio):
@@ -27,6 +28,23 @@ def test_looking_as_it_goes_seldom_gives_a_verdict_at_the_bands_edge(deviation):
     assert misses(runs, 1.02) <= 0.05
 
 
+def test_a_few_workers_far_out_on_one_side_neither_move_a_ratio_nor_widen_its_interval():
+    def comparison(**settings):
+        log_ratios = iter([0.05, 0.06, 0.04, 0.05, 0.5, 0.06, 0.04, 0.05, 0.06, 0.04] * 2)
+        return comparisons(simulated_run([[1, 1]], lambda _: np.exp([[0], [next(log_ratios)]]), **settings))[0]
+
+    until_clear, fixed = comparison(max_time_s=6.1), comparison(workers=20)
+    assert until_clear.estimate.reach < 0.02 < 0.06 < fixed.estimate.reach
+    assert until_clear.estimate.ratio == pytest.approx(math.exp(0.05), abs=0.003)
+    assert fixed.estimate.ratio == pytest.approx(math.exp(0.095))
+
+
+def test_a_trimmed_interval_is_yuens():
+    values = np.random.default_rng(7).standard_t(2, 37) / 10
+    theirs = stats.ttest_ind(values, np.zeros(1000), trim=0.1, equal_var=False).confidence_interval()
+    assert np.log(estimate(centre_of(values, 0.1))[1:]) == pytest.approx(theirs)
+
+
 def test_five_percent_is_found_through_drift_outliers_and_a_neighbour_that_arrives_halfway():
     random, workers = np.random.default_rng(3), iter(range(10**6))
 
@@ -44,7 +62,7 @@ def test_the_anytime_interval_survives_the_looks_that_students_does_not():
     paths = np.random.default_rng(4).normal(0, 0.1, (300, 40)).tolist()
 
     def ever_misses(interval):
-        looks = ([interval(path[:workers], 0.05) for workers in range(3, 41)] for path in paths)
+        looks = ([interval(centre_of(path[:workers]), 0.05) for workers in range(3, 41)] for path in paths)
         return np.mean([any(each.low > 1 or each.high < 1 for each in own) for own in looks])
 
     assert 0 < ever_misses(anytime_estimate) <= 0.05 < 0.2 < ever_misses(estimate)
@@ -80,4 +98,4 @@ def test_a_verdict_needs_the_whole_interval(low, high, verdict):
 @pytest.mark.parametrize("interval", [estimate, anytime_estimate])
 @pytest.mark.parametrize("workers", [0, 1, 2])
 def test_too_few_workers_give_no_verdict(interval, workers):
-    assert interval([1.0] * workers, 0.05).verdict(0.02) == "unclear"
+    assert interval(centre_of([1.0] * workers), 0.05).verdict(0.02) == "unclear"
