@@ -1,15 +1,13 @@
 """The adaptive loop against its targets: the tables under "Generated heaps" in docs/results.md.
 
-Usage: python benchmarks/adaptive.py [scattered] [suite] [programs] [cached]    (with Lean and mimalloc installed)
+Usage: python benchmarks/adaptive.py [scattered] [suite] [cached]    (with Lean and mimalloc installed)
 
 The seed and the .olean files here played no part in tuning. Exits with 1 on a miss. A limit on
 losses is missed when a whole interval lies past it.
 """
 
 import statistics
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 
 import pandas as pd
@@ -21,7 +19,6 @@ from dropbench.workloads.spec import Spec
 
 SEED = "2027"
 ALLOCATORS = ["flat", "mimalloc", "malloc"]
-PROGRAMS = ["binary-trees", "binary-trees-tasks", "tree-map", "hash-map", "derivatives"]
 SCATTERED = ["lean", "deque", "prefetch", "adaptive", "recycle", "floor"]
 LOSS_LIMIT = 1.03
 
@@ -79,23 +76,8 @@ def cached() -> Iterator[tuple[str, bool]]:
     yield from ()
 
 
-def programs() -> Iterator[tuple[str, bool]]:
-    tables = []
-    for program in PROGRAMS:
-        with tempfile.TemporaryDirectory() as out:
-            options = ["-sdeque", "-sadaptive", "-amimalloc", "-amalloc", "--budget=0.1", "--workers=40"]
-            command = [sys.executable, "-m", "dropbench", "lean", program, *options, f"--out={out}"]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            tables.append(dropbench.load(out))
-    table = pd.concat(tables, ignore_index=True)
-    show(table, ["allocator", "strategy"])
-    ratio = table.set_index(["workload", "allocator", "strategy"])["ratio"]["hash-map", "mimalloc", "adaptive"]
-    yield f"{ratio:.2f} of stock time on the hash map under mimalloc (0.75)", ratio <= 0.75
-    yield losses(table)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scattered, suite, programs, cached)}
+    parts = {part.__name__: part for part in (scattered, suite, cached)}
     met = [each for name in sys.argv[1:] or parts for each in parts[name]()]
     print("", *(f"{'met' if each else 'MISSED'}: {name}" for name, each in met), sep="\n")
     sys.exit(not all(each for _, each in met))

@@ -3,7 +3,6 @@
     python benchmarks/commands.py rivals      a 2 s file, beside hyperfine and `pyperf command` in the same time
     python benchmarks/commands.py labels      one loop under two labels, and a loop that costs 3%
     python benchmarks/commands.py bias        the default method's ratios against those of runs made one after another
-    python benchmarks/commands.py programs    the shipped Lean programs under deque and adaptive
 
 Runs are kept in --out, so a part that is stopped goes on where it was.
 """
@@ -12,17 +11,16 @@ import argparse
 import contextlib
 import json
 import math
-import os
 import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyperf
+from headline import busy_cores
 from scipy import stats
 
 import dropbench
@@ -32,13 +30,12 @@ from dropbench.kernels.lean.installation import find_lean
 from dropbench.kernels.lean.preload import preload
 from dropbench.kernels.lean.runtimes import Runtime
 from dropbench.results.folder import read_run
-from dropbench.results.statistics import FALSE_RUN_RATE, Estimate, estimate
+from dropbench.results.statistics import FALSE_RUN_RATE, Estimate, centre_of, estimate
 from dropbench.workloads.programs.catalog import lean_sources
 from dropbench.workloads.spec import Spec
 
 LONG, MEDIUM, SHORT = (f"lean -j1 Init/Data/{name}.lean" for name in ("List/Perm", "Nat/Gcd", "Nat/Dvd"))
 STRATEGIES = ["adaptive", "recycle"]
-PROGRAMS = ["binary-trees", "binary-trees-tasks", "tree-map", "hash-map", "derivatives"]
 BAND, COST = 0.01, 0.03
 
 # Lean's own loop, after a delay at every 64th call. The delay is a chain of multiplications, `parameter` long.
@@ -125,19 +122,6 @@ def by_pyperf(arms: list[str], runs: int, folder: Path) -> list[list[float]]:
     return times_s
 
 
-@contextlib.contextmanager
-def every_core_busy() -> Iterator[None]:
-    spin = "import os, sys; os.sched_setaffinity(0, {int(sys.argv[1])}); parent = os.getppid()\n"
-    spin += "while os.getppid() == parent: sum(range(100000))"
-    spinners = [subprocess.Popen([sys.executable, "-Sc", spin, str(core)]) for core in os.sched_getaffinity(0)]
-    try:
-        yield
-    finally:
-        for spinner in spinners:
-            spinner.kill()
-            spinner.wait()
-
-
 def delayed_loop(options: argparse.Namespace) -> str:
     """The spec of a loop that adds COST to the short command, found on the line through two trials."""
     source, trials = options.out / "delayed.c", (0, 3000)
@@ -155,7 +139,7 @@ def labels(options: argparse.Namespace) -> bool:
     strategies, pairs = ["lean:label=again", delayed_loop(options)], []
     for number in range(options.runs):
         folder, is_busy = options.out / f"labels-{number:02}", number % 2 == 1
-        with every_core_busy() if is_busy and not (folder / "summary.md").exists() else contextlib.nullcontext():
+        with busy_cores(2) if is_busy and not (folder / "summary.md").exists() else contextlib.nullcontext():
             if not (folder / "summary.md").exists():
                 dropbench.time(SHORT, strategies, directory=library(), max_time=options.seconds, out=folder, quiet=True)
         table = dropbench.load(folder)
@@ -165,7 +149,7 @@ def labels(options: argparse.Namespace) -> bool:
         print(f"{load} {table['workers'].max():2} rounds: again {shown(again)}, delayed {shown(delayed)}", flush=True)
     false = sum(again.verdict(BAND) in ("faster", "slower") for again, _ in pairs)
     found = sum(delayed.verdict(BAND) == "slower" for _, delayed in pairs)
-    cost = estimate([math.log(delayed.ratio) for _, delayed in pairs])
+    cost = estimate(centre_of([math.log(delayed.ratio) for _, delayed in pairs]))
     print(f"{false} false verdicts in {len(pairs)} runs. The loop that takes {shown(cost)} is found in {found}.")
     return false <= len(pairs) / 20 and found >= 0.9 * len(pairs)
 
@@ -189,7 +173,8 @@ def bias(options: argparse.Namespace) -> bool:
             log_ratios.append(np.log(times_ns[1] / times_ns[0]).tolist())
             way = "by turns" if read_run(folder).checks[0].command.turns else "one after another"
             each_s = table["elapsed_ns"][0] / 1e9
-            print(f"{name} {way}, {rounds} rounds of {each_s:.2f} s: {shown(estimate(log_ratios[-1]))}", flush=True)
+            found = estimate(centre_of(log_ratios[-1]))
+            print(f"{name} {way}, {rounds} rounds of {each_s:.2f} s: {shown(found)}", flush=True)
         by_default, in_sequence = map(np.exp, log_ratios)
         gap = unpaired(in_sequence, by_default, 1)
         print(f"  the one over the other: {shown(gap)}")
@@ -197,28 +182,12 @@ def bias(options: argparse.Namespace) -> bool:
     return met
 
 
-def programs(options: argparse.Namespace) -> bool:
-    print("| | mimalloc, deque | mimalloc, adaptive | malloc, deque | malloc, adaptive |\n|---|---|---|---|---|")
-    for name in PROGRAMS:
-        how = {
-            "allocator": [options.allocator, "malloc"],
-            "workers": options.runs,
-            "out": options.out / name,
-            "quiet": True,
-        }
-        table = dropbench.run(lean_sources()[name], ["lean", "deque", "adaptive"], **how)
-        print(f"| {name} | {' | '.join(map(shown, estimates(table)))} |", flush=True)
-    return True
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (rivals, labels, bias, programs)}
+    parts = {part.__name__: part for part in (rivals, labels, bias)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--out", type=lambda text: Path(text).absolute(), default="dropbench-runs/commands")
-    parser.add_argument(
-        "--runs", type=int, default=20, help="runs for labels; it scales the rounds of bias and programs"
-    )
+    parser.add_argument("--runs", type=int, default=20, help="runs for labels; it scales the rounds of bias")
     parser.add_argument("--seconds", type=float, default=60, help="the time limit of each run of labels")
     parser.add_argument("--allocator", default="mimalloc", help="a spec of mimalloc, for all parts but labels")
     parser.add_argument("--delay", type=int, help="for labels, the length of the delay, in place of finding it")

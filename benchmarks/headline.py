@@ -55,12 +55,17 @@ def timed(*arguments: str, empty_cache: bool = False) -> Timed:
 
 @contextlib.contextmanager
 def busy_cores(cores: int) -> Iterator[None]:
-    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(cores)]
+    """Each spinner keeps to its core, and ends with this process. Workers run on the last core."""
+    spin = "import os, sys; os.sched_setaffinity(0, {int(sys.argv[1])}); parent = os.getppid()\n"
+    spin += "while os.getppid() == parent: sum(range(100000))"
+    chosen = sorted(os.sched_getaffinity(0))[-cores:]
+    spinners = [subprocess.Popen([sys.executable, "-Sc", spin, str(core)]) for core in chosen]
     try:
         yield
     finally:
         for spinner in spinners:
             spinner.kill()
+            spinner.wait()
 
 
 def within(name: str, value: float, limit: float) -> bool:

@@ -4,7 +4,7 @@
     python benchmarks/recycle.py sequential   the same files, one run after another
     python benchmarks/recycle.py malloc       three of them on glibc's malloc
     python benchmarks/recycle.py lake         a build of several modules on all cores
-    python benchmarks/recycle.py programs     the shipped Lean programs, against adaptive
+    python benchmarks/recycle.py programs     the shipped Lean programs, beside adaptive and the deque
     python benchmarks/recycle.py parts        what each part of it contributes
     python benchmarks/recycle.py safety       .olean files, heartbeats, and many short-lived threads. Nothing is timed
 
@@ -25,7 +25,7 @@ from commands import estimates, library, shown
 
 import dropbench
 from dropbench.kernels.lean.installation import find_lean
-from dropbench.results.statistics import estimate
+from dropbench.results.statistics import centre_of, estimate
 from dropbench.workloads.programs.catalog import lean_sources
 
 # Chosen for being unlike each other and taking a few seconds at most, before any was timed with `recycle`.
@@ -72,7 +72,7 @@ def by_file(table: pd.DataFrame) -> tuple[float, bool]:
     for stock, ratio, grown in zip(table.iloc[::2].itertuples(), found, growth, strict=True):
         print(f"| `{stock.workload.split()[-1]}` | {stock.elapsed_ns / 1e9:.2f} s | {shown(ratio)} | {grown:.3f} |")
     rounds = dropbench.samples(table.attrs["folder"]).pivot_table("elapsed_ns", ["worker", "case"], "cell")
-    mean = estimate(np.log(rounds[1] / rounds[0]).groupby("worker").mean())
+    mean = estimate(centre_of(np.log(rounds[1] / rounds[0]).groupby("worker").mean()))
     print(f"| Geometric mean | | {shown(mean)} | {np.exp(np.log(growth).mean()):.3f} |")
     return mean.ratio, max(each.ratio for each in found) < 1 and growth.max() <= MOST_MEMORY
 
@@ -106,12 +106,13 @@ def lake(options: argparse.Namespace) -> bool:
 
 def programs(options: argparse.Namespace) -> bool:
     how = {"allocator": options.allocator, "workers": options.rounds, "out": options.out / "programs"}
-    table = dropbench.run(list(lean_sources().values()), ["lean", "adaptive", "recycle"], **how)
+    table = dropbench.run(list(lean_sources().values()), ["lean", "adaptive", "recycle", "deque"], **how)
     rounds = dropbench.samples(table.attrs["folder"]).pivot_table("elapsed_ns", ["case", "worker"], "cell")
     found, worst = estimates(table), 0.0
     for case, name in enumerate(lean_sources()):
-        between = estimate(np.log(rounds.loc[case][2] / rounds.loc[case][1]))
-        print(f"| `{name}` | {found[2 * case].ratio:.3f} | {found[2 * case + 1].ratio:.3f} | {shown(between)} |")
+        between = estimate(centre_of(np.log(rounds.loc[case][2] / rounds.loc[case][1])))
+        ratios = " | ".join(f"{each.ratio:.3f}" for each in found[3 * case :][:3])
+        print(f"| `{name}` | {ratios} | {shown(between)} |")
         worst = max(worst, between.ratio)
     return worst <= MOST_OVER_ADAPTIVE
 
@@ -165,7 +166,7 @@ def main() -> None:
     parser.add_argument("part", choices=known)
     parser.add_argument("--out", type=lambda text: Path(text).absolute(), default="dropbench-runs/recycle")
     parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--allocator", default="mimalloc", help="a spec of mimalloc 3")
+    parser.add_argument("--allocator", default="mimalloc", help="a spec of mimalloc 3, or for programs any real one")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     sys.exit(not known[options.part](options))
