@@ -28,7 +28,6 @@ from dropbench.workloads.programs.catalog import lean_sources
 FILES = ("Init/Data/List/Perm", "Lean/Meta/WHNF", "Init/Data/Int/Order")
 PROGRAMS = {"hash-map": 300_000, "binary-trees": 450, "derivatives": 30_000}  # Each at its default argument.
 LOOPS = ("deque", "prefetch", "adaptive")
-PLACEMENTS = ("captured", "sequential")  # The target is judged on the second, which docs/profile.md recommends.
 LEAST_WEIGHT = 0.05  # A capture that stands for less of the time in cascades is not replayed.
 MOST_POINTS, MOST_S, MOST_GROWTH, LEAST_EFFECT = 2, 20, 1.05, 0.02
 
@@ -108,29 +107,23 @@ def cost(folder: Path) -> None:
     raise typer.Exit(costs["Perm"][0] > MOST_S or costs["long"][1] > MOST_GROWTH * costs["short"][1])
 
 
-def predicted(folder: Path, workers: int) -> dict[str, "pd.Series[float]"]:
-    """Each loop's effect on the whole run, by the placement of the sample.
-
-    The largest cascade stands for the large ones, and the sample for the rest.
-    """
+def predicted(folder: Path, workers: int) -> "pd.Series[float]":
+    """Each loop's effect on the whole run. The largest cascade stands for large ones, and the sample for the rest."""
     profile = Profile.model_validate_json((folder / PROFILE).read_bytes())
     large = large_share(profile.sizes)
-    specs = {each: f"{folder / SAMPLE}:placement={each}" for each in PLACEMENTS} | {LARGEST: str(folder / LARGEST)}
-    weights = dict.fromkeys(PLACEMENTS, 1 - large) | {LARGEST: large}
-    specs = {name: spec for name, spec in specs.items() if weights[name] >= LEAST_WEIGHT}
+    weights = pd.Series({str(folder / SAMPLE): 1 - large, str(folder / LARGEST): large})
+    weights = weights[weights >= LEAST_WEIGHT]
     options = {"allocators": "malloc", "workers": workers, "budget_s": workers / 5, "instructions": False}
     out = folder / f"replay-{time.time_ns()}"
-    table = dropbench.run(list(specs.values()), ["lean", *LOOPS], out=out, quiet=True, **options)
-    ratios = table.pivot(index="strategy", columns="workload", values="ratio")
-    share = profile.loop_share + profile.free_share
-    effects = {name: (ratios[spec] - 1) * weights[name] * share for name, spec in specs.items()}
-    return {each: effects.get(each, 0) + effects.get(LARGEST, 0) for each in PLACEMENTS}
+    table = dropbench.run(list(weights.index), ["lean", *LOOPS], out=out, quiet=True, **options)
+    changes = table.pivot(index="strategy", columns="workload", values="ratio") - 1
+    return (changes * weights).sum(axis=1) * (profile.loop_share + profile.free_share)
 
 
 @app.command()
-def trust(folder: Path, time_s: float = 30, workers: int = 5) -> None:
+def trust(folder: Path, time_s: float = 30, workers: int = 8) -> None:
     """A `time` run that is already in the folder is used as it is."""
-    row("Command", "Loop", "Predicted, with gaps", "Without the sample's gaps", "Measured", "Interval", "Sign")
+    row("Command", "Loop", "Predicted", "Measured", "Interval", "Sign")
     misses = 0
     for name, command in commands(folder).items():
         if not (timed := folder / f"{name}.time").exists():
@@ -139,11 +132,9 @@ def trust(folder: Path, time_s: float = 30, workers: int = 5) -> None:
         expected = predicted(folder / f"{name}.profile", workers)
         for loop in LOOPS:
             effect, low, high = measured.loc[loop, ["ratio", "ratio_low", "ratio_high"]] - 1
-            guesses = [expected[each][loop] for each in PLACEMENTS]
-            signs = ["right" if guess * effect > 0 else "wrong" for guess in guesses if abs(effect) > LEAST_EFFECT]
-            misses += signs[-1:] == ["wrong"]
-            changes = (f"{change:+.1%}" for change in (*guesses, effect))
-            row(name, f"`{loop}`", *changes, f"{low:+.1%} to {high:+.1%}", ", ".join(signs))
+            sign = "" if abs(effect) <= LEAST_EFFECT else "right" if expected[loop] * effect > 0 else "**wrong**"
+            misses += "wrong" in sign
+            row(name, f"`{loop}`", f"{expected[loop]:+.1%}", f"{effect:+.1%}", f"{low:+.1%} to {high:+.1%}", sign)
     raise typer.Exit(bool(misses))
 
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from dropbench.errors import InputError
-from dropbench.kernels.catalog.mimalloc import Mimalloc, describe, find_mimalloc, with_steps_of_8
+from dropbench.kernels.catalog.mimalloc import Mimalloc, find_mimalloc, identity_of, inside, with_steps_of_8
 from dropbench.kernels.layout import PREFIX_BYTES
 from dropbench.kernels.lean.installation import find_lean
-from dropbench.kernels.toolchain.cache import digest
 from dropbench.workloads.spec import Key, Spec
 
 _KERNELS = "dropbench.kernels"
@@ -97,7 +96,7 @@ class MimallocAsMalloc(Malloc):
         return [str(self.mimalloc.as_malloc())]
 
     def identity(self) -> str:
-        return f"{self.mimalloc.version} ({digest(self.mimalloc.path.read_bytes())[:8]})"
+        return identity_of(self.mimalloc)
 
     def prove(self) -> None:
         process = ctypes.CDLL(None)
@@ -121,7 +120,7 @@ class LeansMimalloc(MimallocAsMalloc):
     @property
     def mimalloc(self) -> Mimalloc:
         if self._is_leans_own:
-            return describe([str(find_lean().runtime)])
+            return inside(find_lean().runtime)
         return with_steps_of_8(find_mimalloc(self.library))
 
     @property

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dropbench.errors import InputError
 from dropbench.kernels.toolchain.build import generated
-from dropbench.kernels.toolchain.cache import keep
+from dropbench.kernels.toolchain.cache import digest, keep
 from dropbench.kernels.toolchain.shared import llvm_text, shared_library
 
 _ALLOCATORS = "dropbench.kernels.allocators"
@@ -106,6 +106,17 @@ def find_mimalloc(library: str | None = None) -> Mimalloc:
     places = ["", *(f"{folder}/lib/" for folder in folders)]
     found = describe([library] if library else [place + name for name in _NAMES for place in places])
     return found._replace(path=keep(found.origin.read_bytes(), ".so"))
+
+
+@cache
+def inside(runtime: Path) -> Mimalloc:
+    """The one that is linked into an official Lean."""
+    return describe([str(runtime)])
+
+
+@cache
+def identity_of(mimalloc: Mimalloc) -> str:
+    return f"{mimalloc.version} ({digest(mimalloc.path.read_bytes())[:8]})"
 
 
 def describe(candidates: list[str]) -> Mimalloc:

@@ -35,7 +35,6 @@ from dropbench.results.profile import (
 FEW_SAMPLES = 500
 _BANDS = (0, 1, 2, 16, 256, LARGE_CASCADE, 1 << 16, 1 << 20)  # Where each row of sizes starts.
 _CALLERS_IN_ANSWER = 3
-_REPLAYS = f"-w {LARGEST} -w {SAMPLE} -w {SAMPLE}:placement=sequential"
 
 _TERMS = (
     Term("The loop", "Lean's lean_dec_ref_cold, which runs whenever a reference that may be the last is given up."),
@@ -225,9 +224,9 @@ def _captures(profile: Profile) -> Section:
         f"The largest cascade, and stretches of consecutive calls drawn from the whole run, which make up "
         f"{_share(_ratio(profile.sample.calls, profile.calls))} of its calls. They hold kinds, sizes, counts and "
         "addresses, but no strings or other contents. Small cascades mostly free what the program has just touched, "
-        "so the sample predicts better with its gaps closed, as placement=sequential does.",
+        "so the sample is replayed from the cache.",
         table=Table(columns, [Group([row(LARGEST, profile.largest, 1), row(SAMPLE, profile.sample, profile.calls)])]),
-        listings=[Listing("To replay them, from this folder:", f"dropbench run {_REPLAYS}")],
+        listings=[Listing("To replay them, from this folder:", f"dropbench run -w {LARGEST} -w {SAMPLE}")],
     )
 
 

@@ -1,23 +1,9 @@
 """The command on each kind of page, run as a reader would paste it."""
 
-import html
-import re
-import shlex
-
 import pytest
-from runs import QUICK
+from runs import QUICK, command_on
 
 HEAP = ["-w", "list:n=1K,label=it's <a> list"]
-
-
-def command_on(page):
-    """The page's last, which is the one that measures afresh. Its Markdown has the same."""
-    marked = re.findall(r'<pre class="command">(.*?)</pre>', page.read_text())[-1]
-    command = html.unescape(re.sub("</?span>", "", marked))
-    assert f"\n{command}\n" in page.with_name("summary.md").read_text()
-    program, *arguments = shlex.split(command)
-    assert program == "dropbench"
-    return arguments
 
 
 def samples_in(folder):

@@ -1,5 +1,8 @@
 """What tests of whole runs share."""
 
+import html
+import re
+import shlex
 import sys
 import time
 
@@ -30,3 +33,13 @@ def all_gone(processes):
 
 def statuses(table):
     return dict(zip(table["strategy"], table["status"], strict=True))
+
+
+def command_on(page):
+    """The page's last, which is the one that measures afresh. Its Markdown has the same."""
+    marked = re.findall(r'<pre class="command">(.*?)</pre>', page.read_text())[-1]
+    command = html.unescape(re.sub("</?span>", "", marked))
+    assert f"\n{command}\n" in page.with_name("summary.md").read_text()
+    program, *arguments = shlex.split(command)
+    assert program == "dropbench"
+    return arguments

@@ -42,7 +42,9 @@ GENERATORS = {
     "mix": NamedGraph("every kind of object, in the shares and cascade sizes of the Lean elaborator", "Lean-like mix"),
 }
 # Each is captures/NAME.npz. captures/README.md gives the command that made it.
-CAPTURES = {"elaborator": NamedGraph("a sample of what Lean's elaborator really freed", "Lean's elaborator")}
+CAPTURES = {
+    "elaborator": NamedGraph("a sample of what Lean's elaborator freed, replayed from the cache", "Lean's elaborator")
+}
 NAMED_GRAPHS = GENERATORS | CAPTURES
 
 

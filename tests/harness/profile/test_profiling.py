@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from runs import command_on
 
 import dropbench
 from dropbench.kernels.lean.installation import find_lean
@@ -69,6 +70,10 @@ def test_a_command_that_writes_is_run_again_only_with_prepare(cli, known):
     assert "--prepare" in refused.stderr
     assert cli("profile", command, "--input", "numbers", "--prepare", "rm log", "--out", "out").returncode == 0
     assert json.loads(Path("out/profile.json").read_text())["largest_cascade"] == 9
+
+    assert cli(*command_on(Path("out/report.html"))).returncode == 0
+    (afresh,) = Path("dropbench-runs").glob("*/profile.json")
+    assert json.loads(afresh.read_text())["largest_cascade"] == 9
 
 
 @pytest.mark.parametrize(
