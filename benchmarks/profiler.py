@@ -61,18 +61,25 @@ def perf_share(command: str, data: Path) -> float:
 
 
 @app.command()
-def shares(folder: Path) -> None:
+def shares(folder: Path, runs: int = 3) -> None:
+    """Each figure is a median over the runs, since one of under a second gives a share only to a point or so."""
     row("Command", "CPU time", "perf", "`profile`", "Difference, points", "Freeing", "Allocating", "Profiling takes")
     worst = 0.0
     for name, command in commands(folder).items():
-        theirs, started = perf_share(command, folder / "perf.data"), time.perf_counter()
-        found = dropbench.profile(command, out=folder / f"{name}.profile", quiet=True)
-        points = 100 * (found["loop_share"] - theirs)
+        found = pd.DataFrame([both_shares(command, folder / f"{name}.profile") for _ in range(runs)]).median()
+        points = 100 * (found["loop_share"] - found["perf_share"])
         worst = max(worst, abs(points))
-        loop, free, allocate = (f"{found[f'{activity}_share']:.1%}" for activity in ("loop", "free", "allocate"))
-        took = f"{time.perf_counter() - started:.1f} s"
-        row(name, f"{found['cpu_ns'] / 1e9:.1f} s", f"{theirs:.1%}", loop, f"{points:+.1f}", free, allocate, took)
+        perf, loop, free, allocate = (f"{found[f'{each}_share']:.1%}" for each in ("perf", "loop", "free", "allocate"))
+        cpu, took = (f"{seconds:.1f} s" for seconds in (found["cpu_ns"] / 1e9, found["took_s"]))
+        row(name, cpu, perf, loop, f"{points:+.1f}", free, allocate, took)
     raise typer.Exit(worst > MOST_POINTS)
+
+
+def both_shares(command: str, out: Path) -> dict[str, float]:
+    theirs, started = perf_share(command, out.with_name("perf.data")), time.perf_counter()
+    found = dropbench.profile(command, out=out, quiet=True)
+    figures = {name: value for name, value in found.items() if name.endswith(("_share", "_ns"))}
+    return figures | {"perf_share": theirs, "took_s": time.perf_counter() - started}
 
 
 def profile_cost(command: str, out: Path) -> tuple[float, int]:

@@ -91,7 +91,7 @@ def compile_times(folder: Path) -> bool:
             started = time.perf_counter()
             station_for(name, "flat").compile()
             times.append(time.perf_counter() - started)
-            files.append({(path, path.stat().st_mtime_ns) for path in folder.iterdir()})
+            files.append({(path, path.stat().st_ino) for path in folder.rglob("*")})
         print(f"{name:14} {times[0]:9.2f} {times[1]:9.2f}  {len(files[1] - files[0])}", flush=True)
         met &= times[0] <= MAX_COMPILE_S and files[0] == files[1]
     return met

@@ -56,9 +56,9 @@ def _slots(_files: frozenset[str]) -> list[tuple[ctypes.c_int64, int]]:
 
     ctypes binds symbols at once, so the linker has filled in every such slot by now.
     """
-    frees = [address_in(PROCESS, name) for name in FREES if hasattr(PROCESS, name)]
-    # A Python that is not position-independent gives its own stub as `free`, where a library's calls go to libc's.
-    frees.append(address_in(ctypes.CDLL("libc.so.6"), "free"))
+    # A Python that is not position-independent gives its own stub as `free`, where libraries call the definition.
+    holders = [PROCESS, *map(ctypes.CDLL, ["libc.so.6", *os.environ.get("LD_PRELOAD", "").split()])]
+    frees = [address_in(holder, name) for holder in holders for name in FREES if hasattr(holder, name)]
     slots = []
     for start, end, permissions, file in _mappings():
         if file in _files and permissions in ("r--p", "rw-p"):

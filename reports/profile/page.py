@@ -71,7 +71,7 @@ def _answer(profile: Profile) -> Answer:
         f"The freed objects were {_shares(profile.kinds)}.",
         f"Their fields were {_shares(_sorts(profile), plural=False)}.",
     ]
-    if costliest := profile.callers[:_CALLERS_IN_ANSWER]:
+    if costliest := [caller for caller in profile.callers[:_CALLERS_IN_ANSWER] if caller.time_share >= 0.01]:
         named = [f"{words.short(caller.name)} ({_share(caller.time_share)})" for caller in costliest]
         further.append(f"The most time went to cascades started by {words.joined(named)}.")
     strategies = [word for strategy in profile.worth_trying for word in ("-s", strategy)]

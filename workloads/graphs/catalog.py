@@ -35,9 +35,7 @@ GENERATORS = {
     "list": NamedGraph("a linked list", "list"),
     "tree": NamedGraph("a complete tree", "tree", {"arity": Key(2, whole(1, 1 << 30), "children per node")}),
     "dag": NamedGraph(
-        "a tree with shared nodes",
-        "tree with shared nodes",
-        {"sharing": Key(1, whole(1, 64), "extra references per node")},
+        "a tree with shared nodes", "DAG", {"sharing": Key(1, whole(1, 64), "extra references per node")}
     ),
     "mix": NamedGraph("every kind of object, in the shares and cascade sizes of the Lean elaborator", "Lean-like mix"),
 }

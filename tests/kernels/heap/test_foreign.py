@@ -1,8 +1,9 @@
-"""Native loops on the heap of a Lean that has its own mimalloc."""
+"""Standing in for the `free` of native loops, wherever that is defined."""
 
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +11,9 @@ import pytest
 from runs import COMMAND, QUICK_OPTIONS, statuses
 
 import dropbench
+from dropbench.kernels.catalog.allocators import allocator_of
 from dropbench.kernels.catalog.strategies import STRATEGIES
 from dropbench.kernels.lean.installation import find_lean
-
-pytestmark = pytest.mark.needs("lean", "cc", "mimalloc3")
 
 # The plain loop, as a runtime's own. It reaches mi_free through no slot, as it would a function of its own file.
 RUNTIME = """
@@ -28,6 +28,7 @@ void lean_init_task_manager_using(unsigned threads) {}
 """
 
 
+@pytest.mark.needs("lean", "cc", "mimalloc3")
 def test_the_loop_of_a_lean_with_its_own_mimalloc_is_checked_and_timed(tmp_path):
     headers = shutil.copytree(find_lean().prefix / "include/lean", tmp_path / "include/lean")
     (headers / "config.h").write_text((headers / "config.h").read_text() + "#define LEAN_MIMALLOC\n")
@@ -52,7 +53,30 @@ def test_the_loop_of_a_lean_with_its_own_mimalloc_is_checked_and_timed(tmp_path)
     assert "use -a lean-mimalloc" in run("-w", "tree", "-a", "malloc").stderr
 
 
+@pytest.mark.needs("lean", "cc", "mimalloc3")
 def test_dfs_takes_what_a_c_loop_hands_back_where_leans_runtime_cannot(tmp_path):
     allocator = f"lean-mimalloc:library={os.environ['DROPBENCH_TEST_MIMALLOC3']}"
     table = dropbench.run("mix:n=2K", "plain-c", allocator=allocator, out=tmp_path, **QUICK_OPTIONS | {"workers": 1})
     assert statuses(table) == {"plain-c": "ok"}
+
+
+AS_IF_NOT_POSITION_INDEPENDENT = """
+import ctypes, sys
+from dropbench.kernels.heap import foreign
+foreign.PROCESS = ctypes.CDLL("libc.so.6")
+freed = []
+stand_in = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(freed.append)
+library = foreign.open_library(sys.argv[1])
+with foreign.interposed_free(ctypes.cast(stand_in, ctypes.c_void_p).value, None):
+    library.frees(0)
+print(len(freed))
+"""
+
+
+@pytest.mark.needs("cc", "mimalloc")
+def test_a_preloaded_free_is_stood_in_for_where_python_names_another_as_debians_does(tmp_path):
+    source = b"void free(void *); void frees(void *block) { free(block); }"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "frees.so"], input=source, check=True)
+    command = [sys.executable, "-c", AS_IF_NOT_POSITION_INDEPENDENT, tmp_path / "frees.so"]
+    environment = os.environ | {"LD_PRELOAD": " ".join(allocator_of("mimalloc").preloads())}
+    assert subprocess.run(command, env=environment, capture_output=True, text=True).stdout == "1\n"
