@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from dropbench.results.statistics import Estimate
 
 COLOURS = 8  # Of series, in page.css.
-MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼", "P": "✚", "*": "★", "d": "♦"}
+MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼", "P": "✚", "X": "✖", "d": "♦"}
 
 
 class Look(NamedTuple):

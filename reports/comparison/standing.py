@@ -34,7 +34,7 @@ def most_real(own: Sequence[Outcome]) -> list[Outcome]:
 
 
 def stance(outcomes: Outcomes, own: Sequence[Outcome]) -> str:
-    """As in "deque is a trade". Where a run has real work, a gain counts only there. A loss counts anywhere."""
+    """As in "deque is a trade-off". Where a run has real work, a gain counts only there. A loss counts anywhere."""
     if any(each.has_failed for each in own):
         return "is not ready to merge"
     deciding = [each for each in own if each.case.origin == "command"] or own
@@ -43,7 +43,7 @@ def stance(outcomes: Outcomes, own: Sequence[Outcome]) -> str:
         is_ruled_out = on_average == "slower" or not any(map(may_gain, deciding))
         return "is not worth merging" if is_ruled_out else "is not shown to be worth merging"
     if any(each.verdict == "slower" for each in own):
-        return "is a trade"
+        return "is a trade-off"
     return "looks worth merging" if deciding[0].case.origin == "command" else "looks promising"
 
 

@@ -65,7 +65,9 @@ def profile_page(profile: Profile) -> Page:
 def _answer(profile: Profile) -> Answer:
     loop, free, allocate = profile.loop_share, profile.free_share, profile.allocate_share
     further = [
-        f"It called the loop {words.large(profile.calls)} times and freed {words.large(profile.objects_freed)} "
+        f"Lean's freeing loop takes {_share(loop)} of that time. The allocator takes {_share(free)} to free and "
+        f"{_share(allocate)} to allocate.",
+        f"The loop was called {words.large(profile.calls)} times and freed {words.large(profile.objects_freed)} "
         f"objects. The largest cascade freed {words.count(profile.largest_cascade)}, and those of "
         f"{LARGE_CASCADE:,} or more took {_share(large_share(profile.sizes))} of the time in cascades.",
         f"The freed objects were {_shares(profile.kinds)}.",
@@ -76,9 +78,8 @@ def _answer(profile: Profile) -> Answer:
         further.append(f"The most time went to cascades started by {words.joined(named)}.")
     strategies = [word for strategy in profile.worth_trying for word in ("-s", strategy)]
     return Answer(
-        headline=f"Lean's freeing loop takes {_share(loop)} of the CPU time of {words.name(profile.command)}. The "
-        f"allocator takes {_share(free)} to free and {_share(allocate)} to allocate. So another loop can save at most "
-        f"{_share(loop + free)}, or {_share(loop + free + allocate)} if it also makes allocating cheaper.",
+        headline=f"Another loop can save at most {_share(loop + free)} of the CPU time of "
+        f"{words.name(profile.command)}, or {_share(loop + free + allocate)} if it also makes allocating cheaper.",
         further=further,
         notes=_notes(profile),
         table=_size_table(profile),
@@ -184,9 +185,9 @@ def _sorts(profile: Profile) -> dict[str, int]:
     return {
         "scalar": children.scalar,
         "dead": children.freed,
-        "dead and atomic": children.freed_atomic,
+        "dead (atomic)": children.freed_atomic,
         "surviving": children.surviving,
-        "surviving and atomic": children.surviving_atomic,
+        "surviving (atomic)": children.surviving_atomic,
         "persistent": children.persistent,
     }
 

@@ -8,6 +8,7 @@ from dropbench.reports.run import names
 from dropbench.reports.run.columns import CONFIDENCE, change_cells, change_columns, tone_of
 from dropbench.reports.sweep.choice import Choice
 from dropbench.results.outcomes import Outcomes
+from dropbench.results.statistics import NO_ESTIMATE
 from dropbench.results.sweep.capacity import ranked
 from dropbench.results.sweep.curves import CAPACITY, Curve, Value
 
@@ -43,6 +44,7 @@ def capacity_section(outcomes: Outcomes, choices: list[Choice]) -> Section:
         Column("Capacity", "The slots in the ring, the small queue in which the loop keeps its work.", is_number=False),
         Column("Choice", "Whether it was chosen, or ties with the one that was.", is_number=False, is_conclusion=True),
         Column("Mean change", "In time, from the baseline's: the geometric mean over all the workloads."),
+        Column("Interval", "Where the true mean lies."),
         Column("Worst gap", "How far it falls behind the best capacity, at worst, where any capacity helps."),
         Column("Faster / slower", "On how many workloads it is faster than the baseline, and on how many slower."),
     ]
@@ -54,11 +56,12 @@ def _capacity_rows(outcomes: Outcomes, choice: Choice) -> Iterator[Row]:
     curves, gaps = choice.advice.curves, choice.advice.worst_gaps
     for value in dict.fromkeys(value for curve in curves for value in curve.points):
         points = [curve.points[value] for curve in curves if value in curve.points]
-        is_whole = all(point.has_ratio for point in points)
+        mean = outcomes.geometric_mean(points) if all(point.has_ratio for point in points) else NO_ESTIMATE
         cells = [
             str(value),
             "chosen" if value == choice.capacity else "ties" if value in choice.ties else "",
-            words.change(outcomes.geometric_mean(points).ratio) if is_whole else "",
+            words.change(mean.ratio),
+            words.interval(mean),
             words.change(gaps[value]) if value in gaps else "",
             " / ".join(str(sum(point.verdict == verdict for point in points)) for verdict in ("faster", "slower")),
         ]

@@ -14,7 +14,7 @@ def test_the_answer_counts_verdicts_and_names_the_extremes():
     ratios = {"a": 0.5, "b": 0.8, "c": 1, "d": 1.1, "e": 1.3}
     found = answer(invented({title: {"dfs": 1, "deque": ratio} for title, ratio in ratios.items()}, noise=0))
     assert said(found) == (
-        "deque is a trade: it is faster than dfs on 2 of 5 generated heaps, the same on 1 and slower on 2, "
+        "deque is a trade-off: it is faster than dfs on 2 of 5 generated heaps, the same on 1 and slower on 2, "
         "with 10.6% less time on average. It gains most on a (-50.0%), and loses most on e (+30.0%)."
     )
     assert rows(found.table)["Geometric mean over the generated heaps", "deque"]["Change"] == "-10.6%"
@@ -25,7 +25,7 @@ def test_the_answer_counts_verdicts_and_names_the_extremes():
     ("on_lean", "on_heap", "headline"),
     [
         (0.95, 1, "x looks worth merging: it takes 5.0% less time than lean on “lean A.lean”."),
-        (0.95, 1.2, "x is a trade: it takes 5.0% less time"),
+        (0.95, 1.2, "x is a trade-off: it takes 5.0% less time"),
         (1.003, 0.1, "x is not worth merging: it is within 1% of the time of lean on “lean A.lean”."),
         (1.015, 0.1, "x is not worth merging: it takes 1.5% more time"),
         (0.95, "leak", "x is not ready to merge: it fails on tree."),

@@ -1,3 +1,4 @@
+import re
 import shlex
 from datetime import UTC, datetime
 
@@ -44,7 +45,7 @@ FOUND = Profile(
 
 def test_the_answer_bounds_the_gain_and_ends_with_a_command_that_runs_as_the_profile_did():
     answer = profile_page(FOUND).answer
-    assert "at most 15.0%, or 27.5% if" in answer.headline
+    assert re.search(r"at most 15.0% of .*, or 27.5% if", answer.headline)
     assert "its first 2,000,000 objects" in answer.notes[0].text
     options = ["-s", "adaptive", "-a", "mimalloc", "--prepare", "lake clean"]
     assert shlex.split(answer.next_step.text) == ["dropbench", "time", COMMAND, *options]

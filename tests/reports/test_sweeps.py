@@ -26,7 +26,7 @@ def confirmed_on(run, truths):
 
 def test_the_smallest_adequate_capacity_is_recommended_with_its_cost():
     run = confirmed_on(capacity_sweep({"tree": PLATEAU, "list": [1.3] * 6}), [PLATEAU])
-    assert answer(run).headline == "Capacity 4 is enough. With it, deque is a trade."
+    assert answer(run).headline == "Capacity 4 is enough. With it, deque is a trade-off."
     for part in ("and loses on list (+", "No capacity helps on list.", "It ties with 8 and 16.", "that one workload"):
         assert part in told(run)
     standings = [row["Choice"] for row in table(run, "Capacity by capacity").values()]

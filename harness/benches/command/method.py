@@ -38,13 +38,13 @@ class Circumstances(NamedTuple):
 def choose(arms: Sequence[Behaviour], given: Circumstances) -> Method:
     """From the behaviour of each arm that passed."""
     if not arms:
-        return Method(False, 0, False, "wall", 1, "Nothing was timed, because no arm passed its untimed run.")
+        return Method(False, 0, False, "wall", 1, "Nothing was timed, because every untimed run failed.")
     pinned = not any(map(is_parallel, arms))
     lengths_s = [(arm.usage.cpu_ns if pinned and not waits(arm) else arm.usage.wall_ns) / 1e9 for arm in arms]
     repeats = max(1, round(ROUND_S / sum(length_s + START_S for length_s in lengths_s)))
     where = "on one core" if pinned else "on all cores"
     if cause := obstacle(arms, given) or _distortion(arms, lengths_s):
-        reason = f"The arms ran one after another {where} and were judged on wall time, because {cause}."
+        reason = f"The runs came one after another {where}, and were judged on wall time, because {cause}."
         return Method(False, 0, pinned, "wall", repeats, reason)
     slice_s = round(min(max(min(lengths_s) / SLICES, SHORTEST_SLICE_S), LONGEST_SLICE_S), 3)
     clock: Literal["cpu", "wall"]
@@ -55,7 +55,7 @@ def choose(arms: Sequence[Behaviour], given: Circumstances) -> Method:
     else:
         clock, judged = "wall", "the wall time of their own turns, because the command uses several cores"
     copies = ", each in its own copy of the project" if given.has_copies else ""
-    reason = f"The arms took turns of {slice_s * 1000:g} ms {where}{copies}, and were judged on {judged}."
+    reason = f"The runs took turns of {slice_s * 1000:g} ms {where}{copies}, and were judged on {judged}."
     return Method(True, slice_s, pinned, clock, repeats, reason)
 
 

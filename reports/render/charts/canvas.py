@@ -19,7 +19,7 @@ from dropbench.reports.plots import COLOURS
 from dropbench.results.statistics import Estimate
 
 WIDE_PX, NARROW_PX, FONT_PX = 832, 360, 12
-TICK_FONT_PX, TICK_GAP_PX = 11, 6
+TICK_FONT_PX, TICK_GAP_PX = 11, 5
 # Stand-ins, each of which becomes the variable of that name in page.css.
 _PAINTS = ["paper", "ink", "soft", "rule", "band", "failed", *(f"series-{n}" for n in range(COLOURS))]
 PAINT = {name: f"#0101{number:02x}" for number, name in enumerate(_PAINTS)}
@@ -104,7 +104,7 @@ def _with_room(axes: Axes, ticks: list[float]) -> list[float]:
 
 
 def _round_ticks(low: float, high: float, most: int) -> list[float]:
-    if high / low < 2.5:
+    if high / low < 4:
         even = ticker.MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low - 1, high - 1)
         return [1 + tick for tick in map(float, even) if low <= 1 + tick <= high]
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
