@@ -208,7 +208,7 @@ def _term(line: Line) -> ir.Term:
         return value if isinstance(value, int) else ir.Alias(value)
 
     def data() -> bytes:
-        return bytes.fromhex(line.take(r"bytes\[((?:[0-9a-fA-F]{2})*+)\]", "bytes[PAIRS OF HEX DIGITS]")[1])
+        return bytes.fromhex(line.take(r"bytes\[((?:[0-9a-fA-F]{2})*)\]", "bytes[PAIRS OF HEX DIGITS]")[1])
 
     if line.rest.startswith('"'):
         return ir.Str(line.string())

@@ -13,9 +13,10 @@ MAX_DIGITS = 4000
 MAX_STRUCT_NESTING = 32
 
 # Lean's names hold almost any character, and «guillemets» let them hold spaces too.
-NAME = r'(?:«[^»]*+»|[^\s«"])++'
-STRING = r'"(?:[^"\\]++|\\.)*+"'
-_CODE = re.compile(rf"(?:\s*+(?!--)(?:{STRING}|{NAME}))*+")
+# Repeated groups are atomic and not possessive, since Python before 3.11.5, which Debian 12 has, gets those wrong.
+NAME = r'(?>(?:«[^»]*+»|[^\s«"]++)+)'
+STRING = r'"(?>(?:[^"\\]++|\\.)*)"'
+_CODE = re.compile(rf"(?>(?:\s*+(?!--)(?:{STRING}|{NAME}))*)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
 _ERASED = (ir.ERASED, "_")
 
