@@ -33,7 +33,9 @@ class Finding(NamedTuple):
 
 
 def regressions_answer(outcomes: Outcomes, earlier: str) -> Answer:
-    findings = [Finding(each, _verdict(each), each.estimate) for each in outcomes.all if not each.cell.is_earlier]
+    """A row with no earlier code cannot have become slower, so it leaves nothing unsettled."""
+    judged = (each for each in outcomes.all if not each.cell.is_earlier and (each.has_failed or not each.cell.note))
+    findings = [Finding(each, _verdict(each), each.estimate) for each in judged]
     headline, *further = sentences(findings, earlier)
     for note in dict.fromkeys(each.cell.note for each in outcomes.all if each.cell.note):
         titles = words.some(words.name(each.cell.title) for each in outcomes.all if each.cell.note == note)

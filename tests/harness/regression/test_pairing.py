@@ -37,7 +37,9 @@ def test_a_slower_helper_is_a_regression_and_the_working_tree_is_left_alone(cli,
 def test_a_comment_is_the_same_code_and_a_new_strategy_is_only_timed(cli, git, pace, tmp_path):
     pace("fast", "A remark.")
     (tmp_path / "new.py").write_text((tmp_path / "mine.py").read_text())
-    assert cli(*RUN, "-s", "new.py", "--against", "HEAD", "--out", "run-1").returncode == 0
+    ran = cli(*RUN, "-s", "new.py", "--against", "HEAD", "--out", "run-1")
+    assert (ran.returncode, ran.stdout.startswith("No regression against HEAD")) == (0, True)
+    assert "There is no earlier code for new.py" in ran.stdout
     assert verdicts(tmp_path / "run-1")[1:] == [["mine.py", "same code"], ["new.py", "baseline"]]
 
 
