@@ -13,8 +13,9 @@ OK = "ok"
 OWN_ALLOCATOR = "own"  # Of a command that keeps the allocator that it has.
 MAX_WORKERS = 1000
 NOISE_BAND, COMMAND_NOISE_BAND = 0.02, 0.01
-# The default time limits. The last is for one command under three strategies.
-RUN_S, NIGHT_S, CELL_S, COMMAND_S = 54, 150, 0.5, 60
+# The default time limits. The first two leave room within a minute for the report, and a sweep's takes longer.
+RUN_S, SWEEP_S, NIGHT_S, CELL_S = 56, 51, 150, 0.5
+COMMAND_S = 60  # For one command under three strategies.
 
 Kind = Literal["run", "sweep", "nightly", "time"]
 # A sweep's recommendation is confirmed by workers that had no part in choosing it.
@@ -186,7 +187,7 @@ class Plan(Record):
             return settings.budget_s * sum(len(case.cells) for case in self.cases)
         commands_s = sum(COMMAND_S * max(1, len(case.cells) / 3) for case in self.cases if case.is_command)
         other_cells = sum(len(case.cells) for case in self.cases if not case.is_command)
-        least_s = NIGHT_S if self.kind == "nightly" else RUN_S
+        least_s = {"nightly": NIGHT_S, "sweep": SWEEP_S}.get(self.kind, RUN_S)
         return commands_s + (max(least_s, CELL_S * other_cells) if other_cells else 0)
 
 

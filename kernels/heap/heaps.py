@@ -1,6 +1,5 @@
 """A heap: an image made real on one allocator, which can be restored and dropped again and again."""
 
-import mmap
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 from dropbench.kernels.heap.arena import Arena
 from dropbench.kernels.heap.image import Image
 from dropbench.kernels.heap.real import Account
-from dropbench.kernels.layout import BIG_REQUEST, LINE_BYTES, WORD, Column
+from dropbench.kernels.heap.spans import heap_spans, visited_spans
+from dropbench.kernels.layout import BIG_REQUEST, PAGE_SHIFT, Column
 from dropbench.kernels.toolchain.load import Library, on_kernel_thread
 
 CHURN_ROUNDS = 4
@@ -142,35 +142,15 @@ class Heap(ABC):
         np.take(pool, image.ranks, out=self.addresses, mode="clip")
         if not np.array_equal(pool, self._sorted):
             self._sorted[:] = pool
-            used = np.zeros(len(pool), np.bool_)
-            used[image.ranks[: image.objects + np.count_nonzero(image.limbs)]] = True  # All but the bystanders.
-            self._spans = _spans(pool[used], image.requests[image.by_request[used]])
-            self._visited_spans = _visited_spans(image, self.addresses)
+            self._spans, self._visited_spans = self._spans_of(pool), visited_spans(image, self.addresses)
         self._write()
+
+    def _spans_of(self, by_rank: NDArray[np.int64]) -> NDArray[Any]:
+        return heap_spans(self.image, by_rank)
 
     def _write(self) -> None:
         np.take(self.addresses, self.image.roots, out=self.roots, mode="clip")
         self.driver.call("write_objects", self._graph, self.addresses, self._all_objects, self.image.objects)
-
-
-def _spans(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[Any]:
-    """The stretches of memory that hold these blocks. A gap of a few cache lines is bridged."""
-    order = np.argsort(starts, kind="stable")
-    starts, ends = starts[order], (starts + (sizes & ~BIG_REQUEST))[order]
-    apart = starts[1:] - ends[:-1] > 4 * LINE_BYTES
-    return np.column_stack([starts[np.append(True, apart)] & -LINE_BYTES, ends[np.append(apart, True)]])
-
-
-def _visited_spans(image: Image, addresses: NDArray[np.int64]) -> NDArray[Any]:
-    """What each of a capture's visits reads: a survivor's header, or else the block and the allocator's words on
-    both sides of it. A long payload is left out, and so is any other page, which might not be mapped.
-    """
-    visits, starts = image.visits, addresses[image.visits]
-    widths = image.offsets[visits + 1] - image.offsets[visits]
-    ends = starts + np.where(image.freed[visits], np.minimum(image.sizes[visits], 4 * LINE_BYTES + widths * WORD), WORD)
-    margins = image.freed[visits] * 2 * WORD
-    starts = np.maximum(starts - margins, starts & -mmap.PAGESIZE)
-    return np.column_stack([starts & -LINE_BYTES, np.minimum(ends + margins, (ends - 1 | mmap.PAGESIZE - 1) + 1)])
 
 
 class FlatHeap(Heap):
@@ -183,6 +163,13 @@ class FlatHeap(Heap):
         self._build()
         self._snapshot = self.arena.snapshot()
         self._surviving_blocks = int((~image.freed).sum())
+
+    def _spans_of(self, by_rank: NDArray[np.int64]) -> NDArray[Any]:
+        """A large heap with no bystanders fills the arena but for a page of each size, so no sorting is needed."""
+        start, end, most_spare_bytes = self.arena.start, self.arena.end, len(self.image.bounds) << PAGE_SHIFT
+        if self.image.own_blocks == len(by_rank) and most_spare_bytes <= (end - start) // 20:
+            return np.array([[start, end]])
+        return super()._spans_of(by_rank)
 
     def restore(self) -> None:
         self.arena.restore(self._snapshot)

@@ -94,6 +94,11 @@ class Image:
     def objects(self) -> int:
         return len(self.tags)
 
+    @property
+    def own_blocks(self) -> int:
+        """How many blocks come before the bystanders."""
+        return self.objects + int(np.count_nonzero(self.limbs))
+
     def fingerprint(self) -> str:
         """Differs if anything does that decides what is built, and where."""
         hashed = hashlib.sha256()
