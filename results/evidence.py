@@ -150,4 +150,12 @@ class Evidence:
         cells: Cells = defaultdict(list)
         for case, cell in filter(self._is_sound, sorted(wanted)):
             cells[case].append(cell)
-        return dict(cells)
+        return {case: self._one_part(case, own) for case, own in cells.items()}
+
+    def _one_part(self, case: int, cells: list[int]) -> list[int]:
+        """Where only the cells that are close to the baseline take turns, a worker has either those or the others."""
+        close = self._checks[case].close_cells
+        if not close:
+            return cells
+        neediest = min(cells[1:] or cells, key=lambda cell: self.workers[case, cell])
+        return [cell for cell in cells if cell == 0 or (cell in close) == (neediest in close)]

@@ -14,7 +14,7 @@ OWN_ALLOCATOR = "own"  # Of a command that keeps the allocator that it has.
 MAX_WORKERS = 1000
 NOISE_BAND, COMMAND_NOISE_BAND = 0.02, 0.01
 # The default time limits. The first two leave room within a minute for the report, and a sweep's takes longer.
-RUN_S, SWEEP_S, NIGHT_S, CELL_S = 56, 51, 150, 0.5
+RUN_S, SWEEP_S, NIGHT_S, CELL_S = 55, 51, 150, 0.5
 COMMAND_S = 60  # For one command under three strategies.
 
 Kind = Literal["run", "sweep", "nightly", "time"]
@@ -227,6 +227,7 @@ class Check(Record):
     codes: dict[int, Digest] = {}  # By cell, the digest of the machine code that it times.
     command: CommandFacts | None = None
     takes_turns: bool = False  # Then all its cells run at once on one core, in alternating slices.
+    close_cells: list[int] = []  # Otherwise these do, in workers of their own: the baseline and those near its time.
     spent_s: float = 0  # The wall time of preparing and checking.
 
 

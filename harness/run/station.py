@@ -1,5 +1,6 @@
 """Measuring a plan's cases on this host: compile, prepare, check, count, then time in fresh workers."""
 
+import math
 import os
 import sys
 import time
@@ -134,8 +135,14 @@ class Station:
         return cache.folder() / f"{cache.key(blank, settings, self.plan.cases[number].model_dump_json())}.check"
 
     def _finished(self, check: Check, spent_s: float) -> Check:
-        takes_turns = self._takes_turns(check.case, list(check.timed_s.values()))
-        return check.model_copy(update={"spent_s": spent_s, "takes_turns": takes_turns})
+        timed_s, reach = check.timed_s, math.sqrt(MOST_UNEQUAL)
+        takes_turns = self._takes_turns(check.case, list(timed_s.values()))
+        close = [cell for cell, own_s in timed_s.items() if own_s / reach <= timed_s.get(0, 0) <= own_s * reach]
+        # A sweep compares its cells with each other, and a number of workers is for every cell, so those stay whole.
+        may_part = not (takes_turns or self.plan.kind == "sweep" or self.plan.against or self.settings.workers)
+        parts = may_part and self._takes_turns(check.case, [timed_s[cell] for cell in close])
+        found = {"spent_s": spent_s, "takes_turns": takes_turns, "close_cells": close if parts else []}
+        return check.model_copy(update=found)
 
     def _check_afresh(self, tasks: list[Task]) -> Iterator[Check]:
         """A case's check is given as soon as its last cell is done."""
@@ -203,8 +210,7 @@ class Station:
         tasks = []
         for case, own in cells.items():
             rounds, warm_up = rounds_for(own, checks[case], self.settings)
-            # Once a far faster cell has its verdict, the close ones that are left can take turns.
-            takes_turns = checks[case].takes_turns or self._takes_turns(case, [checks[case].timed_s[at] for at in own])
+            takes_turns = checks[case].takes_turns or set(own) <= set(checks[case].close_cells)
             tasks.append(Task(case, self.prepared[case], tuple(own), rounds, warm_up, takes_turns))
         seed = self.settings.seed * len(get_args(Stage)) + get_args(Stage).index(stage)
         supervisors = self._supervisors("time", tasks, index, seed)

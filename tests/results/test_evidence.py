@@ -1,12 +1,13 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from checks.simulated_runs import comparisons, normal_noise, simulated_run
+from checks.simulated_runs import HOST, checked_run, comparisons, normal_noise, simulated_run
 
 from dropbench.results.evidence import FIRST_WORKERS, Evidence
 from dropbench.results.outcomes import Outcomes
-from dropbench.results.records import Settings
+from dropbench.results.records import Settings, Timing, Worker
 
 
 def run_of(*cases, **settings):
@@ -75,3 +76,14 @@ def test_a_run_cut_short_anywhere_goes_on_as_it_would_have_with_its_time_counted
 def test_a_cells_time_over_its_baselines_is_its_ratio():
     for each in comparisons(run_of((1.03, 0.2), (3, 0.2), max_time_s=5)):
         assert each.elapsed_ns / each.baseline.elapsed_ns == pytest.approx(each.estimate.ratio)
+
+
+def test_cells_that_take_turns_with_the_baseline_never_share_a_worker_with_those_that_do_not():
+    run = checked_run([4], max_time_s=10)
+    run.checks[0] = run.checks[0].model_copy(update={"close_cells": [0, 2]})
+    evidence, parts = Evidence(run), []
+    for index, cells in enumerate(iter(evidence.next_cells, {})):
+        parts.append(tuple(cells[0]))
+        timings = [Timing(case=0, cell=cell, samples={"elapsed_ns": [2.0**cell]}) for cell in cells[0]]
+        evidence.add(Worker(index=index, host=HOST, spent_s=1, timings=timings))
+    assert Counter(parts) == {(0, 1, 3): FIRST_WORKERS, (0, 2): FIRST_WORKERS}

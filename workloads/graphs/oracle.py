@@ -40,8 +40,8 @@ def last_roots(graph: Graph) -> NDArray[np.int64]:
     distinct, from_the_end = np.unique(graph.roots[::-1], return_index=True)
     edges = _matrix(origin + 1, graph.owners[is_edge], graph.fields[is_edge]).sign() / (origin + 1)
     edges += csr_array((from_the_end + 1.0, (np.full_like(distinct, origin), distinct)), shape=edges.shape)
-    distances = csgraph.dijkstra(edges, indices=origin)[:origin]
-    return roots - np.minimum(distances, roots + 1).astype(np.int64)
+    distances = csgraph.dijkstra(edges, indices=[origin], min_only=True)[:origin]
+    return np.asarray(roots - np.minimum(distances, roots + 1).astype(np.int64))
 
 
 def _matrix(objects: int, parents: NDArray[np.int32], children: NDArray[np.int32]) -> "csr_array[np.float64]":

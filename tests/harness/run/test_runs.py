@@ -258,6 +258,21 @@ def test_a_large_heap_takes_turns_if_it_may_and_its_cells_are_close(tmp_path, mo
         assert read_run(options["out"]).checks[0].takes_turns == (turns and most_unequal > 1)
 
 
+def test_beside_a_far_faster_cell_the_close_ones_take_turns_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr("dropbench.harness.run.station.TURNS_BYTES", 1 << 18)
+    table = {"workloads": "tree:n=16K", "strategies": ["dfs", "adaptive", "deque"], "instructions": False}
+    station, tasks = Station(make_plan("run", Suite.of(table), command="test"), [0]), []
+    station.compile()
+    check = station.prepare(0, tmp_path)
+    timed_s = {0: 0.1, 1: 0.02, 2: 0.11}
+    check = station._finished(check.model_copy(update={"timed_s": timed_s, "sample_s": timed_s}), 0)
+    assert (check.takes_turns, check.close_cells) == (False, [0, 2])
+    monkeypatch.setattr(station, "_supervisors", lambda _, own, *__: tasks.extend(own) or [])
+    for cells in ([0, 1], [0, 2]):
+        station.time({0: cells}, {0: check}, 0, "main")
+    assert [task.takes_turns for task in tasks] == [False, True]
+
+
 def test_the_stock_runner_gives_times_and_no_verdict(tmp_path):
     table = dropbench.run(
         "list:n=128K,placement=shuffled", runner="pyperf", out=tmp_path, **QUICK_OPTIONS | {"workers": 2}
