@@ -22,6 +22,7 @@ from dropbench.workloads.ir.interpret.interpreter import interpret
 from dropbench.workloads.ir.passes.registry import PASSES, optimize, run_passes
 from dropbench.workloads.ir.text.parser import parse, read
 from dropbench.workloads.ir.text.printer import show
+from dropbench.workloads.programs import catalog
 
 PROGRAMS = Path(workloads.__file__).with_name("programs")
 MODULES = [
@@ -125,7 +126,7 @@ def lean(modules: list[str] = typer.Argument(None)) -> None:  # noqa: B008
 
 
 @app.command()
-def shipped(arg: int = 200) -> None:
+def shipped() -> None:
     """What each pass transforms, out of its candidates, in the programs that Lean compiled."""
     row("program", *PASSES, "increments", "with all passes")
     for path in sorted(path for path in PROGRAMS.glob("*.ir") if path.with_suffix(".lean").exists()):
@@ -134,6 +135,7 @@ def shipped(arg: int = 200) -> None:
             for _, outcome in run_passes(program, list(PASSES)[index : index + 2]):
                 cells.append(f"{sum(remark.applied for remark in outcome.remarks)}/{len(outcome.remarks)}")
 
+        arg = max(1, catalog.PROGRAMS[catalog.spelt(path.stem)].arg // 250)  # The interpreter is slow.
         counts = [interpret(each, "run", arg).counts for each in (program, optimize(program, PASSES))]
         row(path.stem, *cells, *(each.increments for each in counts))
 
