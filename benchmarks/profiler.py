@@ -72,7 +72,7 @@ def shares(folder: Path, runs: int = 3) -> None:
         perf, loop, free, allocate = (f"{found[f'{each}_share']:.1%}" for each in ("perf", "loop", "free", "allocate"))
         cpu, took = (f"{seconds:.1f} s" for seconds in (found["cpu_ns"] / 1e9, found["took_s"]))
         row(name, cpu, perf, loop, f"{points:+.1f}", free, allocate, took)
-    raise typer.Exit(worst > MOST_POINTS)
+    raise typer.Exit(bool(worst > MOST_POINTS))
 
 
 def both_shares(command: str, out: Path) -> dict[str, float]:
