@@ -135,14 +135,9 @@ class Station:
         return cache.folder() / f"{cache.key(blank, settings, self.plan.cases[number].model_dump_json())}.check"
 
     def _finished(self, check: Check, spent_s: float) -> Check:
-        timed_s, reach = check.timed_s, math.sqrt(MOST_UNEQUAL)
-        takes_turns = self._takes_turns(check.case, list(timed_s.values()))
-        close = [cell for cell, own_s in timed_s.items() if own_s / reach <= timed_s.get(0, 0) <= own_s * reach]
-        # A sweep compares its cells with each other, and a number of workers is for every cell, so those stay whole.
-        may_part = not (takes_turns or self.plan.kind == "sweep" or self.plan.against or self.settings.workers)
-        parts = may_part and self._takes_turns(check.case, [timed_s[cell] for cell in close])
-        found = {"spent_s": spent_s, "takes_turns": takes_turns, "close_cells": close if parts else []}
-        return check.model_copy(update=found)
+        takes_turns = self._takes_turns(check.case, list(check.timed_s.values()))
+        close_cells = [] if takes_turns else self._close_cells(check)
+        return check.model_copy(update={"spent_s": spent_s, "takes_turns": takes_turns, "close_cells": close_cells})
 
     def _check_afresh(self, tasks: list[Task]) -> Iterator[Check]:
         """A case's check is given as soon as its last cell is done."""
@@ -172,8 +167,17 @@ class Station:
         room_bytes = self.subjects[case].memory_bytes() + 2 * len(timed_s) * heap_bytes
         if not (is_allowed and is_large and 1 < len(timed_s) <= MOST_IN_TURNS and room_bytes < free_memory_bytes()):
             return False
-        beside_itself = any(cell.revision or cell.kept for cell in self.plan.cases[case].cells)
+        beside_itself = any(cell.is_earlier for cell in self.plan.cases[case].cells)
         return beside_itself or max(timed_s) <= MOST_UNEQUAL * min(timed_s)
+
+    def _close_cells(self, check: Check) -> list[int]:
+        """The baseline and the cells near its time, if those can take turns apart from the others."""
+        # A sweep compares its cells with each other, and a number of workers is for every cell, so those stay whole.
+        if self.plan.kind == "sweep" or self.plan.against or self.settings.workers:
+            return []
+        baseline_s, reach = check.timed_s.get(0, 0), math.sqrt(MOST_UNEQUAL)
+        close = {cell: own_s for cell, own_s in check.timed_s.items() if own_s / reach <= baseline_s <= own_s * reach}
+        return list(close) if self._takes_turns(check.case, list(close.values())) else []
 
     def inspect(self, case: int, prepared: Prepared) -> Mapping[str, Any]:
         (supervisor,) = self._supervisors("inspect", [Task(case, self._take(case, prepared), (0,))])

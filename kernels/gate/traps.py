@@ -2,13 +2,15 @@
 
 import ctypes
 import mmap
+from contextlib import ExitStack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dropbench.kernels.heap.arena import protect, untouched
 from dropbench.kernels.heap.heaps import RealHeap
+from dropbench.kernels.heap.image import Image
 from dropbench.kernels.layout import BIG_REQUEST, WORD, Column
+from dropbench.kernels.toolchain.load import Library
 from dropbench.workloads.graphs import kinds
 from dropbench.workloads.graphs.graph import least_sizes
 
@@ -32,20 +34,21 @@ class BaitedHeap(RealHeap):
 class FencedHeap(BaitedHeap):
     """Each object ends a page, and the next page cannot be read. It suits only drops that free nothing."""
 
-    _homes: NDArray[np.int64] | None = None
+    def __init__(self, image: Image, driver: Library, prefix_bytes: int) -> None:
+        super().__init__(image, driver, prefix_bytes)
+        self._move = ExitStack()
 
     def restore(self) -> None:
         super().restore()
-        objects, self._homes = self.image.objects, self.addresses.copy()
-        sizes = self.image.requests[:objects] & ~BIG_REQUEST
-        self._pages = untouched(objects * 2 * mmap.PAGESIZE).reshape(objects, 2, -1)
-        self._pages[np.arange(objects), 0, -1 - sizes // WORD] = sizes  # The size prefix.
+        objects = np.arange(self.image.objects)
+        sizes = self.image.requests[objects] & ~BIG_REQUEST
+        self._pages = untouched(len(objects) * 2 * mmap.PAGESIZE).reshape(len(objects), 2, -1)
+        self._pages[objects, 0, -1 - sizes // WORD] = sizes  # The size prefix.
         for _, fence in self._pages:
             protect(fence, 0)
-        self.addresses[:objects] = self._pages.ctypes.data + (2 * np.arange(objects) + 1) * mmap.PAGESIZE - sizes
-        self._write()
+        fences = self._pages.ctypes.data + (2 * objects + 1) * mmap.PAGESIZE
+        self._move.enter_context(self.moved(objects, fences - sizes))
 
     def close(self) -> None:
-        if self._homes is not None:
-            self.addresses[:] = self._homes
+        self._move.close()
         super().close()
